@@ -1,0 +1,1 @@
+"""Polars expressions that read a column as text, as numbers or as times."""

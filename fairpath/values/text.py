@@ -1,0 +1,45 @@
+"""Any column as text, and text against listed values."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from fairpath.matching import BLANKS, NO, YES, match_key
+
+
+def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """The value as a person would write it: 1.0 is `1`, and NaN is null. Text is left as it is."""
+    if dtype == pl.String:
+        return column
+    if dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if isinstance(dtype, pl.Decimal) and dtype.scale:
+        return column.cast(pl.String).str.strip_chars_end("0").str.strip_suffix(".")
+    return column.cast(pl.String)
+
+
+def trimmed(text: pl.Expr) -> pl.Expr:
+    """Text without its outer spaces; null where it is blank, or is how a NaN is saved as text."""
+    bare = text.str.strip_chars(BLANKS)
+    return pl.when((bare != "") & (bare != "NaN") & (bare != "nan")).then(bare)
+
+
+def match_keys(text: pl.Expr) -> pl.Expr:
+    """The match key of each value, worked out once for each distinct spelling in a batch."""
+
+    def keys(batch: pl.Series) -> pl.Series:
+        spellings = batch.unique().drop_nulls()
+        found = pl.Series([match_key(spelling) for spelling in spellings], dtype=pl.String)
+        return batch.replace_strict(spellings, found, default=None, return_dtype=pl.String)
+
+    return text.map_batches(keys, return_dtype=pl.String, is_elementwise=True)
+
+
+def among(key: pl.Expr, keys: Collection[str]) -> pl.Expr:
+    """Whether a match key is one of `keys`; false where it is null."""
+    return key.is_in(pl.Series(sorted(keys), dtype=pl.String).implode()).fill_null(False)
+
+
+def as_answer(key: pl.Expr) -> pl.Expr:
+    """A match key as yes or no; null where it is neither."""
+    return pl.when(among(key, YES)).then(True).when(among(key, NO)).then(False)
