@@ -1,0 +1,191 @@
+"""Logs that are already in Python: Polars, pandas, Arrow and DuckDB."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+
+from fairpath.errors import FairpathError, InputError
+from fairpath.sources.batches import Batches, scan_batches
+from fairpath.sources.columns import Wanted, slot
+from fairpath.sources.failures import POLARS_FAILURES, cause_in, scans_cleanly
+from fairpath.sources.pieces import FILLER, Piece, all_columns, combine
+from fairpath.sources.source import Input, Source
+from fairpath.sources.suggested_mark import sampled_mark
+from fairpath.sources.types import fields_of, object_as_text, pick_fields
+
+_BATCH_ROWS = 250_000
+
+
+def open_frame(log: Any, wanted: Wanted) -> Source | None:
+    """The frame as a source; None if `log` is no frame."""
+    # Told by class name, so that neither pandas nor DuckDB is imported for a user without them.
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(log).__mro__}
+    if isinstance(log, pl.DataFrame | pl.LazyFrame):
+        return _from_polars(log, wanted)
+    if ("pandas", "DataFrame") in kinds:
+        return _from_pandas(log, wanted)
+    if kinds & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
+        return _from_columns(
+            "the Arrow table", log.column_names, lambda at: _arrow_series(log.column(at)), wanted
+        )
+    if any(name == "DuckDBPyRelation" for _, name in kinds):
+        return _from_duckdb(log, wanted)
+    return None
+
+
+def _source(
+    name: str, frame: pl.LazyFrame, columns: Sequence[str], wanted: Wanted, rows: int | None
+) -> Source:
+    """`columns` are the names of the frame's columns, which need not be distinct."""
+    subject = name[0].upper() + name[1:]
+    fields = fields_of(list(zip(columns, frame.collect_schema().dtypes(), strict=True)))
+    picked = pick_fields(fields, wanted, subject)
+    reads = {key: field.read(pl.nth(field.path[0])) for key, field in picked.items()}
+    piece = Piece(
+        [name], [field.name for field in fields], frame.select(**reads or {FILLER: pl.lit(None)})
+    )
+    whole, _ = combine([piece], wanted)
+
+    def blame(error: BaseException) -> FairpathError | None:
+        return cause_in(error) or (None if scans_cleanly(whole) else _failing(name, error))
+
+    return Source(
+        name=name,
+        columns=all_columns([piece]),
+        frame=whole,
+        rows=rows,
+        bytes=None,
+        # A query may be costly or may block its connection, so only rows in memory are sampled.
+        decimal="." if rows is None else sampled_mark(whole),
+        inputs=lambda: [Input(name, None, rows)],
+        notes=list,
+        blame=blame,
+    )
+
+
+def _failing(name: str, error: BaseException) -> InputError:
+    return InputError(
+        f"Reading {name} failed with {type(error).__name__}. Run it on its own to see the cause."
+    )
+
+
+def _from_polars(log: pl.DataFrame | pl.LazyFrame, wanted: Wanted) -> Source:
+    rows = log.height if isinstance(log, pl.DataFrame) else None
+    name = "the LazyFrame" if rows is None else "the DataFrame"
+    try:
+        columns = log.collect_schema().names()
+    except POLARS_FAILURES as error:
+        raise _failing(name, error) from None
+    return _source(name, log.lazy(), columns, wanted, rows)
+
+
+def _from_columns(
+    name: str, columns: Sequence[str], series_at: Callable[[int], pl.Series], wanted: Wanted
+) -> Source:
+    """Converts only the columns that may be wanted, so that the others cost nothing."""
+    slots = None if wanted is None else [slot(each) for each in wanted]
+    series = {
+        str(position): series_at(position)
+        for position, key in enumerate(map(slot, columns))
+        if slots is None or any(each == key or each.startswith(f"{key}.") for each in slots)
+    }
+    frame = pl.DataFrame(series)
+    padded = frame.lazy().select(
+        pl.col(str(at)) if str(at) in series else pl.lit(None).alias(str(at))
+        for at in range(len(columns))
+    )
+    return _source(name, padded, columns, wanted, frame.height)
+
+
+def _arrow_series(array: Any) -> pl.Series:
+    import pyarrow as pa
+
+    kind = array.type
+    if pa.types.is_timestamp(kind):
+        return pl.Series(array.cast(pa.timestamp(kind.unit)))
+    # Polars cannot hold these, and some of them make it panic.
+    if not (pa.types.is_interval(kind) or pa.types.is_decimal256(kind) or pa.types.is_union(kind)):
+        try:
+            return pl.Series(array)
+        except POLARS_FAILURES:
+            pass
+    return pl.Series([object_as_text(value) for value in array.to_pylist()], dtype=pl.String)
+
+
+def _from_pandas(log: Any, wanted: Wanted) -> Source:
+    columns = [
+        ".".join(str(level) for level in label if level != "")
+        if isinstance(label, tuple)
+        else str(label)
+        for label in log.columns
+    ]
+    taken = {slot(name) for name in columns}
+    levels = [
+        (at, str(name))
+        for at, name in enumerate(log.index.names)
+        if name is not None and slot(str(name)) not in taken
+    ]
+
+    def series_at(position: int) -> pl.Series:
+        if position < len(columns):
+            return _pandas_series(log.iloc[:, position])
+        return _pandas_series(log.index.get_level_values(levels[position - len(columns)][0]))
+
+    return _from_columns("the DataFrame", columns + [name for _, name in levels], series_at, wanted)
+
+
+def _pandas_series(values: Any) -> pl.Series:
+    import pandas as pd
+    import pyarrow as pa
+
+    held = getattr(values.dtype, "categories", values)
+    # Arrow would turn True into 1.0, a datetime into a date, and intervals into structs.
+    is_mixed = held.dtype == object and len(set(map(type, held.dropna()))) > 1
+    if not is_mixed and not isinstance(held.dtype, pd.IntervalDtype | pd.PeriodDtype):
+        try:
+            return _arrow_series(pa.array(values, from_pandas=True))
+        except (pa.ArrowException, TypeError, ValueError, OverflowError):
+            pass
+    objects = [
+        None if missing else value
+        for value, missing in zip(values.astype(object), pd.isna(values), strict=True)
+    ]
+    if any(isinstance(value, list | dict | set | tuple) for value in objects):
+        return pl.Series([None] * len(objects), dtype=pl.List(pl.String))
+    return pl.Series([object_as_text(value) for value in objects], dtype=pl.String)
+
+
+def _from_duckdb(relation: Any, wanted: Wanted) -> Source:
+    import duckdb
+
+    name = "the DuckDB relation"
+
+    def project(names: Sequence[str]) -> Any:
+        return relation.project(", ".join(terms[each] for each in names))
+
+    def read(names: list[str], most: int | None) -> Batches:
+        try:
+            query = project(names) if most is None else project(names).limit(most)
+            with query.to_arrow_reader(_BATCH_ROWS) as reader:
+                for batch in reader:
+                    yield pl.DataFrame(batch)
+        except (duckdb.Error, OSError, ValueError) as error:
+            raise _failing(name, error) from None
+
+    try:
+        terms = {
+            f"c{at}": f"#{at}{'::varchar' if _needs_text(str(kind)) else ''} as c{at}"
+            for at, kind in enumerate(relation.types, 1)
+        }
+        schema = pl.DataFrame(project(list(terms)).limit(0).to_arrow_table()).schema
+    except (duckdb.Error, *POLARS_FAILURES) as error:
+        raise _failing(name, error) from None
+    return _source(name, scan_batches(read, schema), relation.columns, wanted, None)
+
+
+def _needs_text(kind: str) -> bool:
+    """Whether Polars cannot take this DuckDB type, or would take it as bytes."""
+    return (
+        kind in ("BIT", "BIGNUM", "UHUGEINT", "VARIANT") or "INTERVAL" in kind or "UNION(" in kind
+    )
