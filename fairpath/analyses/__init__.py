@@ -1,0 +1,1 @@
+"""A module for each table: counts in, a tidy frame out."""

@@ -1,0 +1,86 @@
+"""A table that knows which counts each of its figures rests on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairpath.names import RELIABLE_FROM
+from fairpath.rollup.counts import Counts
+from fairpath.rollup.groups import Bools, Ints
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Columns that are shown or masked together."""
+
+    columns: Mapping[str, Any]
+    rests_on: Ints
+    """For each row, the ids of the totals that these columns are worked out from."""
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    rests_on: Mapping[tuple[str, ...], Ints]
+    """For each set of figure columns, the totals behind each row."""
+
+
+def grid(*axes: Any) -> list[Ints]:
+    """Every combination of the axes' values, with the last changing fastest."""
+    arrays = [np.asarray(axis, np.int64) for axis in axes]
+    return [values.ravel() for values in np.meshgrid(*arrays, indexing="ij")]
+
+
+def beside(*totals: Ints) -> Ints:
+    """The totals of the same rows, side by side."""
+    return np.column_stack(totals)
+
+
+def named(names: Any, places: Any) -> pl.Series:
+    return pl.Series(list(names), dtype=pl.String).gather(np.asarray(places, np.int64))
+
+
+def key_columns(counts: Counts, groups: Ints, stages: Ints, **between: pl.Series) -> pl.DataFrame:
+    return counts.groups.keys[groups].with_columns(
+        **between,
+        stage=named(counts.slots.stage_names, stages),
+        stage_order=pl.Series(stages + 1, dtype=pl.Int64),
+    )
+
+
+def is_small(values: Ints, min_count: int) -> Bools:
+    return np.asarray((values > 0) & (values < min_count))
+
+
+def _column(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f":
+        return pl.Series(
+            name, np.where(np.isfinite(values), values + 0.0, np.nan), nan_to_null=True
+        )
+    return pl.Series(name, values)
+
+
+def build(
+    counts: Counts,
+    min_count: int,
+    keys: pl.DataFrame,
+    *parts: Figures | pl.DataFrame,
+    denominators: Ints,
+) -> Table:
+    """Lays out keys, then figures and plain columns in the order given, then the two flags."""
+    columns, rests_on = keys.get_columns(), {}
+    small = is_small(counts.values, min_count)
+    suppressed = np.zeros(keys.height, bool)
+    for part in parts:
+        if isinstance(part, pl.DataFrame):
+            columns += part.get_columns()
+            continue
+        columns += [_column(name, values) for name, values in part.columns.items()]
+        rests_on[tuple(part.columns)] = totals = beside(part.rests_on)
+        suppressed |= small[totals].any(axis=1)
+    unreliable = np.asarray((beside(denominators) < RELIABLE_FROM).any(axis=1))
+    flags = [pl.Series("suppressed", suppressed), pl.Series("unreliable", unreliable)]
+    return Table(pl.DataFrame([*columns, *flags]), rests_on)

@@ -1,0 +1,5 @@
+"""The command line. It parses, calls and prints."""
+
+from fairpath.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,125 @@
+"""The commands and their flags. Nothing heavy is imported until one runs."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fairpath import __version__
+from fairpath.cli.exits import reported, unless_unread
+
+app = typer.Typer(
+    help="Audit a whole decision pipeline for unequal treatment.",
+    epilog="Exit codes: 0 no breach, 1 a check is breached, 2 could not run, 3 stopped by a "
+    "data check, 4 inconclusive with --strict, 70 a bug.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.")]
+ContractFile = Annotated[
+    str | None, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
+]
+Groups = Annotated[
+    list[str] | None, typer.Option("--group", metavar="COLUMN", help="An attribute. Repeatable.")
+]
+Stages = Annotated[
+    list[str] | None,
+    typer.Option("--stage", metavar="COLUMN", help="A yes/no stage. Repeat in path order."),
+]
+Label = Annotated[str | None, typer.Option("--label", metavar="COLUMN", help="A yes/no label.")]
+Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to write the audit.")]
+Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show small counts, for internal use.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit with 4 if the verdict is inconclusive.")
+]
+
+
+def _keys(group: Groups, stage: Stages, label: Label) -> dict[str, Any]:
+    return {k: v for k, v in {"groups": group, "stages": stage, "label": label}.items() if v}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"fairpath {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def audit(
+    logs: Logs,
+    contract: ContractFile = None,
+    group: Groups = None,
+    stage: Stages = None,
+    label: Label = None,
+    out: Out = None,
+    unmasked: Unmasked = False,
+    strict: Strict = False,
+) -> None:
+    """Show which stage opens a gap, for whom, and how surely."""
+    with reported():
+        from fairpath.cli import running
+
+        terms = running.contract_from(contract, _keys(group, stage, label))
+        sys.exit(running.audit(logs, terms, out, unmasked=unmasked, strict=strict).value)
+
+
+@app.command()
+def validate(
+    logs: Logs,
+    contract: ContractFile = None,
+    group: Groups = None,
+    stage: Stages = None,
+    label: Label = None,
+    suite: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the Great Expectations suite as JSON."),
+    ] = None,
+    unmasked: Unmasked = False,
+) -> None:
+    """Run the data checks alone."""
+    with reported():
+        from fairpath.cli import running
+
+        terms = running.contract_from(contract, _keys(group, stage, label))
+        sys.exit(running.validate(logs, terms, suite, unmasked=unmasked).value)
+
+
+@app.command()
+def demo(out: Out = None, unmasked: Unmasked = False) -> None:
+    """Audit a synthetic credit process that comes with fairpath."""
+    with reported():
+        from fairpath.cli import running
+
+        sys.exit(running.demo(out, unmasked=unmasked).value)
+
+
+@app.command()
+def schema() -> None:
+    """Print the contract's JSON Schema, for editors."""
+    with reported(), unless_unread():
+        from fairpath.contract.schema import json_schema
+
+        print(json.dumps(json_schema(), indent=2))
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not turn a result into a crash.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="fairpath")

@@ -1,0 +1,98 @@
+"""What each command calls and prints."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from fairpath import pipeline
+from fairpath.cli.exits import Exit, exit_for, unless_unread
+from fairpath.cli.progress import scan_progress
+from fairpath.contract.load import load_contract
+from fairpath.contract.model import Contract
+from fairpath.disclosure.publish import publish
+from fairpath.errors import ContractError
+from fairpath.outputs import files, terminal
+from fairpath.outputs.folder import STOPPED, replace_file
+from fairpath.quality.findings import failure_message
+from fairpath.quality.suite import suite_as_data
+from fairpath.shipped import shipped
+from fairpath.wording import counted, inert
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which here means a breach."""
+        raise BrokenPipeError
+
+
+def _print(lines: Sequence[Text]) -> None:
+    with unless_unread():
+        terminal.show(lines, _Console())
+
+
+def _note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def contract_from(path: str | None, keys: dict[str, Any]) -> Contract:
+    if path is None and not {"groups", "stages"} <= keys.keys():
+        raise ContractError(
+            "Give --contract FILE, or at least one --group and one --stage. "
+            "`fairpath init LOG` drafts a contract."
+        )
+    return load_contract(path, keys)
+
+
+def _examine(logs: list[str], contract: Contract) -> pipeline.Examined:
+    with scan_progress() as progress:
+        return pipeline.examine(logs, contract, progress)
+
+
+def audit(
+    logs: list[str], contract: Contract, out: Path | None, *, unmasked: bool, strict: bool
+) -> Exit:
+    examined = _examine(logs, contract)
+    if examined.stopped:
+        findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
+        _note(f"fairpath: {failure_message(findings.quality)}")
+        terminal.show(list(terminal.warnings(findings)), Console(stderr=True))
+        if out:
+            files.write(findings, out)
+            _note(f"The findings are in {inert(str(out / STOPPED), 200)}.")
+        return Exit.STOPPED
+    published = pipeline.conclude(examined)._publish(unmasked)
+    lines = terminal.summary(published)
+    if out:
+        files.write(published, out)
+        lines.append(Text(f"Written to {inert(str(out), 200)}.", "dim"))
+    _print(lines)
+    return exit_for(published.verdict, strict)
+
+
+def validate(logs: list[str], contract: Contract, suite: Path | None, *, unmasked: bool) -> Exit:
+    examined = _examine(logs, contract)
+    findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
+    if suite:
+        replace_file(suite, json.dumps(suite_as_data(examined.findings), indent=2).encode())
+    statuses = findings.quality["status"].to_list()
+    tally = ", ".join(
+        f"{statuses.count(status)} {status}" for status in ("ok", "warning", "failed")
+    )
+    headline = Text(f"{counted(len(statuses), 'data check')}: {tally}.", "bold")
+    _print([headline, *terminal.warnings(findings, len(statuses))])
+    if examined.stopped:
+        _note(f"fairpath: {failure_message(findings.quality)}")
+    return Exit.STOPPED if examined.stopped else Exit.OK
+
+
+def demo(out: Path | None, *, unmasked: bool) -> Exit:
+    """The breach that the demo finds is its purpose, so that is no reason to fail."""
+    log, contract = (shipped(f"data/fixtures/credit.{kind}") for kind in ("parquet", "yaml"))
+    _note(f"Auditing a synthetic credit process:\n  fairpath audit {log} --contract {contract}\n")
+    code = audit([str(log)], load_contract(contract, {}), out, unmasked=unmasked, strict=False)
+    return Exit.OK if code == Exit.BREACHED else code

@@ -1,0 +1,83 @@
+"""What the audit is held to: checks on its results, and limits on its data."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from fairpath.contract.base import Number, Part, Share, Text, Texts, as_list
+from fairpath.names import END_TO_END, RULES, LabelMetric, PlainMetric, Rule
+from fairpath.wording import listing
+
+Groupings = Annotated[
+    tuple[Annotated[Texts, Field(min_length=1)], ...],
+    BeforeValidator(as_list, json_schema_input_type=str | list[str | list[str]]),
+]
+
+
+class Check(Part):
+    """A threshold on one metric."""
+
+    name: Text
+    metric: Literal[PlainMetric, LabelMetric]
+    min_ratio: Annotated[Number, Field(gt=0, le=1)] | None = None
+    max_ratio: Annotated[Number, Field(ge=1)] | None = None
+    max_difference: Share | None = None
+    min_value: Share | None = None
+    max_value: Share | None = None
+    stage: Text = END_TO_END
+    """A stage's name, `end_to_end`, or `each` for all of those."""
+    by: Groupings = ()
+    """The attributes and intersections to check. Default: every grouping."""
+    exclude: dict[Text, Texts] = Field(default={})
+    """For each attribute, groups that are neither checked nor compared against."""
+    against: Literal["best", "reference"] = "best"
+    min_cases: int = Field(default=10, ge=1, le=10**15)
+    """The smallest denominator that is judged."""
+    basis: Literal["interval", "point"] = "interval"
+    action: Text | None = None
+    """What is to be done on a breach."""
+
+    @property
+    def rule(self) -> Rule:
+        return next(rule for rule in RULES if getattr(self, rule) is not None)
+
+    @property
+    def threshold(self) -> Decimal:
+        return Decimal(getattr(self, self.rule))
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        given = [rule for rule in RULES if getattr(self, rule) is not None]
+        if not given:
+            raise ValueError(f"needs a threshold: one of {listing(RULES, last='or')}.")
+        if len(given) > 1:
+            raise ValueError(f"has {listing(given)}. Write a check for each.")
+        return self
+
+
+class Disclosure(Part):
+    """What may be published."""
+
+    min_count: int = Field(default=10, ge=1, le=10**9)
+    """Counts from 1 to one less than this are masked."""
+
+
+class Quality(Part):
+    """Limits past which the audit stops."""
+
+    expected_cases: Annotated[int, Field(ge=1, le=10**15)] | None = None
+    """How many cases there should be, after `where`."""
+    max_missing_stage: Share = Decimal("0.2")
+    """The share of a stage's entrants that may be `unknown`."""
+    max_missing_label: Share | None = None
+    """The share of cases that may have no label."""
+    max_missing_group: (
+        Annotated[
+            Annotated[Share, Tag("")] | Annotated[dict[Text, Share], Tag(" ")],
+            Discriminator(lambda given: " " if isinstance(given, Mapping) else ""),
+        ]
+        | None
+    ) = None
+    """The share of cases that may lack an attribute: one share, or one for each attribute."""

@@ -1,0 +1,80 @@
+"""The attributes that cases are grouped by."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fairpath import limits
+from fairpath.contract.base import Number, Part, Text, Texts, as_list
+from fairpath.contract.conditions import Sql
+from fairpath.matching import match_key, name_key
+from fairpath.wording import quoted
+
+
+class Attribute(Part):
+    """How one attribute is read from the log."""
+
+    column: Text | None = None
+    """Default: the attribute's name."""
+    sql: Sql | None = None
+    """A SQL expression that gives the value, in place of a column."""
+    reference: Text | None = None
+    """The group that others are compared with. Default: the largest."""
+    missing: Texts = ()
+    """Values that mean the attribute is not known."""
+    merge: dict[Text, Texts] = Field(default={})
+    """For each group, the values that it takes in."""
+    bins: Annotated[tuple[Number, ...], BeforeValidator(as_list)] = Field(
+        default=(), max_length=100
+    )
+    """Cut points for a number: [40, 62] gives `<40`, `40 to <62` and `62+`."""
+
+    @property
+    def bin_names(self) -> list[str]:
+        middle = [f"{low} to <{high}" for low, high in pairwise(self.bins)]
+        return [f"<{self.bins[0]}", *middle, f"{self.bins[-1]}+"] if self.bins else []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.column and self.sql:
+            raise ValueError("has both `column` and `sql`. Keep one.")
+        if any(low >= high for low, high in pairwise(self.bins)):
+            raise ValueError("needs `bins` in rising order, each once.")
+        homes = {match_key(value): "missing" for value in self.missing}
+        for group, values in self.merge.items():
+            for value in values:
+                if (home := homes.setdefault(match_key(value), quoted(group))) != quoted(group):
+                    raise ValueError(
+                        f"lists {quoted(value)} under both {home} and {quoted(group)}. Keep one."
+                    )
+        return self
+
+
+def _by_name(given: Any) -> Any:
+    """Lets a plain list of columns, or a name with nothing after it, stand for the defaults."""
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        pairs = [
+            pair
+            for item in as_list(given)
+            for pair in (item.items() if isinstance(item, Mapping) else [(str(item), None)])
+        ]
+    seen = set()
+    for name, _ in pairs:
+        if (key := name_key(str(name))) in seen:
+            raise ValueError(f"names {quoted(name)} twice. Keep one.")
+        seen.add(key)
+    return {name: {} if attribute is None else attribute for name, attribute in pairs}
+
+
+Attributes = Annotated[
+    dict[Text, Attribute],
+    Field(max_length=limits.ATTRIBUTES),
+    BeforeValidator(
+        _by_name,
+        json_schema_input_type=dict[str, Attribute | None] | list[str | dict[str, Attribute]] | str,
+    ),
+]

@@ -1,0 +1,105 @@
+"""Turns what is wrong with a contract into one message that lists every mistake."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from fairpath.contract.base import UnknownKey
+from fairpath.errors import ContractError
+from fairpath.matching import nearest
+from fairpath.wording import counted, inert, quoted, suggestion
+
+#: The keys and list places that lead to a value.
+Place = tuple[str | int, ...]
+
+_MOST_SHOWN = 50
+_SAYS = {
+    "missing": "is required. Add it.",
+    "string_type": "must be a single value, not a list, a mapping or nothing.",
+    "tuple_type": "must be a list.",
+    "dict_type": "must be a mapping, written as `key: value`.",
+    "model_type": "must be a mapping, written as `key: value`.",
+    "too_short": "needs at least {min_length} of its items.",
+    "too_long": "has more than the limit of {max_length} items.",
+    "greater_than": "must be above {gt}.",
+    "greater_than_equal": "must be at least {ge}.",
+    "less_than_equal": "must be at most {le}.",
+    "value_error": "{error}",
+}
+
+
+class Mistake(NamedTuple):
+    place: Place
+    message: str
+    line: int | None = None
+
+
+class Mistakes(ContractError):
+    """Every mistake in a contract."""
+
+    def __init__(self, mistakes: list[Mistake], source: str = "The contract") -> None:
+        super().__init__(mistakes, source)
+        self.mistakes, self.source = mistakes, source
+
+    def __str__(self) -> str:
+        ordered = sorted(self.mistakes, key=lambda mistake: mistake.line or 0)
+        lines = [f"{self.source} has {counted(len(ordered), 'mistake')}:"]
+        for place, message, line in ordered[:_MOST_SHOWN]:
+            lines.append(f"  {f'line {line}: ' if line else ''}{_path(place)} {message}")
+        if len(ordered) > _MOST_SHOWN:
+            lines.append(f"  ...and {len(ordered) - _MOST_SHOWN:,} more")
+        return "\n".join(lines)
+
+
+def with_lines(mistakes: list[Mistake], lines: Mapping[Place, int]) -> list[Mistake]:
+    """Gives each mistake the line of its value, or of the nearest thing around it."""
+
+    def line(place: Place) -> int | None:
+        around = (place[:size] for size in range(len(place), 0, -1))
+        return next((lines[outer] for outer in around if outer in lines), None)
+
+    return [mistake._replace(line=mistake.line or line(mistake.place)) for mistake in mistakes]
+
+
+def _path(place: Place) -> str:
+    steps = (f"[{step + 1}]" if isinstance(step, int) else f".{inert(step, 40)}" for step in place)
+    return "".join(steps).removeprefix(".") or "it"
+
+
+def from_validation(error: ValidationError) -> Iterator[Mistake]:
+    details = error.errors(include_url=False)
+    meant = {
+        (*detail["loc"][:-1], nearest(str(detail["loc"][-1]), detail["input"].valid))
+        for detail in details
+        if isinstance(detail["input"], UnknownKey)
+    }
+    around = {detail["loc"][:size] for detail in details for size in range(len(detail["loc"]))}
+    for detail in details:
+        # One slip is one mistake: not also a missing key, or a list that it leaves too short.
+        if detail["type"] == "missing" and detail["loc"] in meant:
+            continue
+        if detail["type"] == "too_short" and detail["loc"] in around:
+            continue
+        # Blank steps are the tags of a key's alternative forms.
+        place = tuple(step for step in detail["loc"] if step not in ("", " ", "[key]"))
+        yield Mistake(place, _describe(detail))
+
+
+def _describe(detail: ErrorDetails) -> str:
+    kind, given, context = detail["type"], detail["input"], detail.get("ctx", {})
+    if isinstance(given, UnknownKey):
+        return f"is not a key here. {suggestion(str(detail['loc'][-1]), given.valid)}"
+    if kind in _SAYS:
+        return _SAYS[kind].format(**context)
+    shown = quoted(given) if isinstance(given, str | int | float) else "that"
+    if kind == "literal_error":
+        options = re.findall(r"'([^']*)'", context["expected"])
+        return f"cannot be {shown}. {suggestion(shown.strip(chr(39)), options)}"
+    if kind.startswith("int_"):
+        return f"must be a whole number in plain digits, not {shown}."
+    if kind.startswith(("decimal_", "finite_")):
+        return f"must be a number such as 0.8, not {shown}."
+    return f"cannot be {shown}: {detail['msg']}."

@@ -1,0 +1,125 @@
+"""The contract as a whole."""
+
+import hashlib
+import json
+from decimal import Decimal
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, ValidationError
+
+from fairpath import limits
+from fairpath.contract.base import Number, Part, Text, Texts, as_list
+from fairpath.contract.checks import Check, Disclosure, Groupings, Quality
+from fairpath.contract.conditions import Sql
+from fairpath.contract.format import Format
+from fairpath.contract.groups import Attributes
+from fairpath.contract.mistakes import Mistake, Mistakes, from_validation
+from fairpath.contract.references import dangling
+from fairpath.contract.shapes import Events, Join
+from fairpath.contract.stages import LabelKey, Stage, Stages, Tracker
+from fairpath.matching import name_key
+
+#: The attributes that a table is grouped by, as their places in the contract, in rising order.
+Grouping = tuple[int, ...]
+
+
+class About(Part):
+    """What is being audited, and why. Free text."""
+
+    decision: Text | None = None
+    owner: Text | None = None
+    population: Text | None = None
+    construct_: Text | None = Field(default=None, alias="construct")
+    """What the label is meant to capture."""
+    harm: Text | None = None
+    not_guaranteed: Texts = ()
+    remedy: Text | None = None
+
+
+class Contract(Part):
+    """What a log means, and what it is held to. docs/contract.md describes each key."""
+
+    name: Text | None = None
+    about: About = About()
+    selection_is: Literal["benefit", "burden"] = "benefit"
+    """Which side of a gap is worse off."""
+    case_id: Texts = ()
+    """The column or columns that identify a case."""
+    count: Text | None = None
+    """The column that says how many cases a row stands for."""
+    where: Sql | None = None
+    """A SQL condition for the cases in scope."""
+    format: Format = Format()
+    events: Events | None = None
+    join: Annotated[
+        tuple[Join, ...], BeforeValidator(as_list, json_schema_input_type=Join | list[Join])
+    ] = ()
+    label: LabelKey | None = None
+    groups: Attributes
+    """The attributes to compare cases by."""
+    intersections: Annotated[
+        Annotated[Literal["pairs", "all", "none"], Tag("")] | Annotated[Groupings, Tag(" ")],
+        Discriminator(lambda given: "" if isinstance(given, str) else " "),
+    ] = "pairs"
+    stages: Stages
+    """The path, in order."""
+    out_of_order: Literal["ignore", "skipped"] | None = None
+    """How to count a case that passes a stage after one that it did not go on from."""
+    checks: tuple[Check, ...] = Field(default=(), max_length=200)
+    confidence: Annotated[Number, Field(ge=0.5, le=0.999999)] = Decimal("0.95")
+    disclosure: Disclosure = Disclosure()
+    quality: Quality = Quality()
+
+    #: What the paths in `join` are relative to.
+    _folder: Path = PrivateAttr(default=Path())
+
+    def __init__(self, /, **keys: Any) -> None:
+        mistakes = list(dangling(keys))
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise Mistakes([*from_validation(error), *mistakes]) from None
+        if not mistakes and (many := len(groupings(self))) > limits.GROUPINGS:
+            message = f"gives {many} groupings; the limit is {limits.GROUPINGS}. List those needed."
+            mistakes.append(Mistake(("intersections",), message))
+        if mistakes:
+            raise Mistakes(mistakes)
+
+
+def path_of(contract: Contract) -> tuple[Stage, ...]:
+    """The stages in order, however the contract spells them."""
+    return contract.stages.stages() if isinstance(contract.stages, Tracker) else contract.stages
+
+
+def place_of(contract: Contract, attribute: str) -> int:
+    """Where an attribute stands among the contract's groups."""
+    return [name_key(name) for name in contract.groups].index(name_key(attribute))
+
+
+def grouping_of(contract: Contract, attributes: tuple[str, ...]) -> Grouping:
+    return tuple(sorted({place_of(contract, name) for name in attributes}))
+
+
+def groupings(contract: Contract) -> list[Grouping]:
+    """Overall, each attribute, and each intersection that the contract or a check asks for."""
+    listed = [names for check in contract.checks for names in check.by]
+    if isinstance(contract.intersections, str):
+        widest = {"none": 1, "pairs": 2, "all": len(contract.groups)}[contract.intersections]
+    else:
+        widest, listed = 1, [*listed, *contract.intersections]
+    places = range(len(contract.groups))
+    found = {grouping for size in range(widest + 1) for grouping in combinations(places, size)}
+    found |= {grouping_of(contract, names) for names in listed}
+    return sorted(found, key=lambda grouping: (len(grouping), grouping))
+
+
+def as_data(contract: Contract) -> dict[str, Any]:
+    """Plain data that gives the same contract. It omits defaults, so new keys change nothing."""
+    return contract.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def digest(data: object) -> str:
+    """A hash of plain data. The order of a mapping counts, as that of `groups` does."""
+    return hashlib.sha256(json.dumps(data, separators=(",", ":")).encode()).hexdigest()

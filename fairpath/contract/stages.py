@@ -1,0 +1,190 @@
+"""Stages, the label, and the tests that both are made of."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+
+from fairpath import limits
+from fairpath.contract.base import Number, Part, Scalar, Text, Texts
+from fairpath.contract.conditions import Sql
+from fairpath.matching import match_key, name_key
+from fairpath.names import State
+from fairpath.wording import quoted
+
+Attempt = Literal["any", "first", "last"]
+
+
+class Match(Part):
+    """A test of one case: listed values, bounds, `present`, SQL, or else a yes/no column."""
+
+    column: Text | None = None
+    """The column to read, if not the stage's own."""
+    values: Annotated[
+        Annotated[Literal["present"], Tag("")] | Annotated[Texts, Field(min_length=1), Tag(" ")],
+        Discriminator(lambda given: "" if given == "present" else " "),
+    ] = Field(default=(), alias="is")
+    """The values that match, or `present` for any value."""
+    at_least: Number | None = None
+    above: Number | None = None
+    at_most: Number | None = None
+    below: Number | None = None
+    sql: Sql | None = None
+    """A SQL condition on the columns of one row."""
+
+    @property
+    def bounds(self) -> dict[str, Decimal]:
+        given = {name: getattr(self, name) for name in ("at_least", "above", "at_most", "below")}
+        return {name: bound for name, bound in given.items() if bound is not None}
+
+    @property
+    def listed(self) -> tuple[str, ...]:
+        return () if self.values == "present" else self.values
+
+    @property
+    def kind(self) -> Literal["sql", "bounds", "present", "listed", "answer"]:
+        if self.sql:
+            return "sql"
+        if self.bounds:
+            return "bounds"
+        return "present" if self.values == "present" else "listed" if self.values else "answer"
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.values, self.bounds, self.sql))) > 1 or (self.sql and self.column):
+            raise ValueError("mixes kinds of test. Keep one of `is`, bounds and `sql`.")
+        if self.kind == "answer" and not self.column:
+            raise ValueError("is an empty test. Give values, bounds, `present` or `sql`.")
+        lows = [bound for bound in (self.at_least, self.above) if bound is not None]
+        highs = [bound for bound in (self.at_most, self.below) if bound is not None]
+        if len(lows) > 1 or len(highs) > 1:
+            raise ValueError("has two bounds on one side. Keep one.")
+        closed = self.above is None and self.below is None
+        if lows and highs and (lows > highs or (lows == highs and not closed)):
+            raise ValueError("has bounds that no number meets. Put the lower one below the upper.")
+        return self
+
+
+Test = Annotated[
+    Match,
+    BeforeValidator(
+        lambda given: given if isinstance(given, Mapping | Match) else {"is": given},
+        json_schema_input_type=Match | Scalar | list[Scalar],
+    ),
+]
+
+
+def _refuse_overlap(tests: Mapping[str, Match | None], column: str) -> None:
+    """A value that two tests list would always go to the first, whatever the user meant."""
+    owners: dict[tuple[str, str], str] = {}
+    for name, test in tests.items():
+        for value in test.listed if test else ():
+            where = name_key((test and test.column) or column), match_key(value)
+            if (first := owners.setdefault(where, name)) != name:
+                raise ValueError(f"lists {quoted(value)} under both {first} and {name}. Keep one.")
+
+
+class Stage(Part):
+    """One step of the path."""
+
+    name: Text
+    column: Text | None = None
+    """The column that the tests read. Default: the stage's name."""
+    passed: Test | None = None
+    """Default: the column says yes."""
+    skipped: Test | None = None
+    withdrawn: Test | None = None
+    pending: Test | None = None
+    failed: Test | None = None
+    """Default: any other value."""
+    empty: State | None = None
+    """The state of a case whose cell is empty, or that has no matching event."""
+    applies: Test | None = None
+    """The cases that need this stage. The rest are skipped."""
+    owner: Text | None = None
+    """Who answers for this stage."""
+    activity: Texts = ()
+    """In an event log with an `outcome`: the activities of this stage. Default: its name."""
+    attempt: Attempt | None = None
+    """In an event log: which of a case's events decides."""
+
+    def tests(self) -> Iterator[tuple[State, Match]]:
+        """The tests that are given, in the order in which they are tried."""
+        for state in ("passed", "skipped", "withdrawn", "pending", "failed"):
+            if test := getattr(self, state):
+                yield state, test
+
+    @model_validator(mode="after")
+    def _distinct_values(self) -> Self:
+        _refuse_overlap(
+            {str(state): test for state, test in self.tests()}, self.column or self.name
+        )
+        return self
+
+
+class TrackedStage(Stage):
+    """A stage of a tracker: only a case that stopped here can be withdrawn or pending here."""
+
+
+class Tracker(Part):
+    """Stages read from one column that names the furthest step a case reached."""
+
+    furthest: Text
+    """The column."""
+    order: Texts = Field(min_length=2, max_length=limits.STAGES + 1)
+    """Every step, first to last. Each but the last is a stage."""
+    withdrawn: Test | None = None
+    pending: Test | None = None
+
+    def stages(self) -> tuple[Stage, ...]:
+        return tuple(
+            TrackedStage.model_construct(
+                name=name,
+                column=self.furthest,
+                passed=Match.model_construct(values=self.order[place + 1 :]),
+                failed=Match.model_construct(values=(name,)),
+                withdrawn=self.withdrawn,
+                pending=self.pending,
+            )
+            for place, name in enumerate(self.order[:-1])
+        )
+
+
+def _named(key: str) -> Any:
+    return lambda given: given if isinstance(given, Mapping | Part | list) else {key: given}
+
+
+_NamedStage = Annotated[Stage, BeforeValidator(_named("name"), json_schema_input_type=Stage | str)]
+Stages = Annotated[
+    Annotated[
+        tuple[_NamedStage, ...],
+        Field(min_length=1, max_length=limits.STAGES),
+        BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+        Tag(""),
+    ]
+    | Annotated[Tracker, Tag(" ")],
+    Discriminator(lambda given: " " if isinstance(given, Mapping | Tracker) else ""),
+]
+
+
+class Label(Part):
+    """The truth about a case: whether it should have been selected."""
+
+    column: Text
+    positive: Test | None = None
+    """Default: the column says yes."""
+    negative: Test | None = None
+    """Default: any other value."""
+
+    def as_stage(self) -> Stage:
+        """A label is read as a stage is, with positive for passed and negative for failed."""
+        return Stage.model_construct(name=self.column, passed=self.positive, failed=self.negative)
+
+    @model_validator(mode="after")
+    def _distinct_values(self) -> Self:
+        _refuse_overlap({"positive": self.positive, "negative": self.negative}, self.column)
+        return self
+
+
+LabelKey = Annotated[Label, BeforeValidator(_named("column"), json_schema_input_type=Label | str)]

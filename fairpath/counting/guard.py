@@ -1,0 +1,64 @@
+"""Stops a scan early when its cells would not stay few."""
+
+import math
+import threading
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from fairpath import limits
+from fairpath.counting.keys import Key
+
+_SAMPLE = 1024
+_ONE_CELL_IN = 1024
+
+
+class TooManyValues(Exception):
+    """These keys have more distinct values than the limit."""
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        super().__init__()
+        self.keys = list(keys)
+
+
+class TooManyCells(Exception):
+    """The keys have more combinations than the limit."""
+
+
+class Guard:
+    """Looks at a sample of each batch, so it may notice late but is never wrong about values."""
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        self._keys = {key.name: key for key in keys if key.kind != "listed"}
+        self._values: dict[str, set[Any]] = {}
+        self._cells: set[int] = set()
+        self._lock = threading.Lock()
+
+    def inspect(self, keys: pl.DataFrame) -> None:
+        sample = keys.gather_every(max(1, keys.height // _SAMPLE))
+        seen = {column.name: set(_distinct(column)) for column in sample.iter_columns()}
+        with self._lock:
+            for name, values in seen.items():
+                self._values.setdefault(name, set()).update(values)
+            sizes = {name: len(values) for name, values in self._values.items()}
+        crowded = [
+            key for name, key in self._keys.items() if sizes.get(name, 0) > limits.DISTINCT_VALUES
+        ]
+        if crowded:
+            raise TooManyValues(crowded)
+        if math.prod(sizes.values()) > limits.CELLS:
+            hashes = keys.hash_rows()
+            self._cells.update(hashes.filter(hashes % _ONE_CELL_IN == 0))
+            # The margin keeps a log that is just within the limit from being refused by chance.
+            if len(self._cells) * _ONE_CELL_IN > 1.2 * limits.CELLS:
+                raise TooManyCells
+
+
+def _distinct(column: pl.Series) -> list[Any]:
+    return (
+        (column.fill_nan(None) if column.dtype.is_float() else column)
+        .unique()
+        .drop_nulls()
+        .to_list()
+    )

@@ -1,0 +1,202 @@
+"""What a scan groups by: the few facts about a case that the contract needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from fairpath.contract.conditions import columns_in
+from fairpath.contract.groups import Attribute
+from fairpath.contract.model import Contract, path_of
+from fairpath.contract.stages import Match, Stage
+from fairpath.matching import NO, NOT_AVAILABLE, YES, match_key, name_key
+
+#: Stands for every value that the contract does not list, in a column with too many to keep.
+OTHER = "\0other"
+
+Kind = Literal["group", "value", "listed", "stray", "band", "bounds", "present", "condition"]
+
+
+@dataclass(frozen=True)
+class Key:
+    """One column of the cells.
+
+    - `group`, `value`: the value as it is written, for an attribute or for a test.
+    - `listed`: the same, but OTHER unless the contract lists it.
+    - `stray`: the value, only if it is no number.
+    - `band`: which bin a number is in. `bounds`: whether it is within them. Null if no number.
+    - `present`, `condition`: whether there is a value, or the SQL holds.
+    """
+
+    kind: Kind
+    source: str
+    """A column's name key, or SQL."""
+    is_sql: bool = False
+    numbers: tuple[tuple[str, float], ...] = ()
+
+    @cached_property
+    def name(self) -> str:
+        numbers = "".join(f" {word} {number!r}" for word, number in self.numbers)
+        return f"{self.kind}{' sql' if self.is_sql else ''}{numbers}: {self.source}"
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind in ("group", "value", "listed", "stray")
+
+    def sibling(self, kind: Kind) -> "Key":
+        return Key(kind, self.source, self.is_sql)
+
+
+def _test_key(test: Match, column: str) -> Key:
+    """The key that answers a test. `column` is what it reads unless it names its own."""
+    if test.sql:
+        return Key("condition", test.sql, is_sql=True)
+    source = name_key(test.column or column)
+    if test.bounds:
+        bounds = tuple((word, float(bound)) for word, bound in test.bounds.items())
+        return Key("bounds", source, numbers=bounds)
+    return Key("present" if test.kind == "present" else "value", source)
+
+
+def attribute_key(name: str, attribute: Attribute) -> Key:
+    source = attribute.sql or name_key(attribute.column or name)
+    cuts = tuple(("from", float(cut)) for cut in attribute.bins)
+    return Key("band" if cuts else "group", source, bool(attribute.sql), cuts)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage or the label, with its defaults filled in."""
+
+    stage: Stage
+    column: str
+    passed: Match
+
+    def tests(self) -> dict[str, Match]:
+        """By state, in the order in which they are tried."""
+        return {"passed": self.passed, **dict(self.stage.tests())}
+
+    def all_tests(self) -> list[Match]:
+        return [*self.tests().values(), *filter(None, [self.stage.applies])]
+
+    def key(self, test: Match) -> Key:
+        return _test_key(test, self.column)
+
+    def needs(self) -> Iterator[Key]:
+        for test in self.all_tests():
+            yield (key := self.key(test))
+            if key.kind == "bounds":
+                yield key.sibling("stray")
+
+    def reads(self, test: Match) -> str:
+        """What messages say that a test reads."""
+        return test.sql or test.column or self.column
+
+
+def _step(stage: Stage, column: str, default: Match | None = None) -> Step:
+    return Step(stage, column, stage.passed or default or Match.model_construct())
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that counting needs to know of a contract."""
+
+    contract: Contract
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        events, stages = self.contract.events, path_of(self.contract)
+        if events is None:
+            return tuple(_step(stage, stage.column or stage.name) for stage in stages)
+        if events.outcome:
+            return tuple(_step(stage, stage.column or events.outcome) for stage in stages)
+        return tuple(
+            _step(s, s.column or events.activity, Match.model_construct(values=(s.name,)))
+            for s in stages
+        )
+
+    @cached_property
+    def label(self) -> Step | None:
+        label = self.contract.label
+        return _step(label.as_stage(), label.column) if label else None
+
+    @cached_property
+    def all_steps(self) -> list[Step]:
+        return [*self.steps, *filter(None, [self.label])]
+
+    @cached_property
+    def attributes(self) -> dict[str, Attribute]:
+        return dict(self.contract.groups)
+
+    @cached_property
+    def case_keys(self) -> list[Key]:
+        """The keys of the attributes and the label."""
+        keys: list[Key] = []
+        for name, attribute in self.attributes.items():
+            keys.append(key := attribute_key(name, attribute))
+            if key.kind == "band":
+                keys.append(key.sibling("stray"))
+                keys += [key.sibling("listed")] if attribute.missing or attribute.merge else []
+        return list(dict.fromkeys([*keys, *(self.label.needs() if self.label else ())]))
+
+    @cached_property
+    def case_columns(self) -> list[str]:
+        """The name keys of the columns that those keys read."""
+        read = (columns_in(key.source) if key.is_sql else [key.source] for key in self.case_keys)
+        return list(dict.fromkeys(name_key(column) for columns in read for column in columns))
+
+    @cached_property
+    def stage_keys(self) -> list[Key]:
+        keys = [key for step in self.steps for key in step.needs()]
+        if events := self.contract.events:
+            keys.append(Key("value", name_key(events.activity)))
+        return list(dict.fromkeys(keys))
+
+    @cached_property
+    def keys(self) -> list[Key]:
+        return list(dict.fromkeys([*self.case_keys, *self.stage_keys]))
+
+    def known_values(self, key: Key) -> frozenset[str]:
+        """The match keys that mean something in a key's column, so must never become OTHER."""
+        listed = [
+            value
+            for step in self.all_steps
+            for test in step.all_tests()
+            if step.key(test).source == key.source
+            for value in test.listed
+        ]
+        for name, attribute in self.attributes.items():
+            if attribute_key(name, attribute).source == key.source:
+                listed += [*attribute.missing, *(v for vs in attribute.merge.values() for v in vs)]
+        if self.contract.events:
+            listed += [name for s in self.steps for name in s.stage.activity or [s.stage.name]]
+        words = NOT_AVAILABLE if key.kind == "listed" else YES | NO | NOT_AVAILABLE
+        return frozenset(map(match_key, listed)) | words | {"", "nan"}
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """Each column that is read, as the contract first spells it, with the key that reads it."""
+        contract = self.contract
+        uses = [(column, "case_id") for column in contract.case_id]
+        uses += [(contract.count, "count")] if contract.count else []
+        uses += [(c, "where") for c in columns_in(contract.where)] if contract.where else []
+        if events := contract.events:
+            uses += [(c, "events") for c in (events.activity, events.time, events.outcome) if c]
+        for name, attribute in self.attributes.items():
+            read = columns_in(attribute.sql) if attribute.sql else [attribute.column or name]
+            uses += [(column, f"the attribute {name}") for column in read]
+        for step in self.all_steps:
+            user = "label" if step is self.label else f"the stage {step.stage.name}"
+            for test in step.all_tests():
+                uses += [
+                    (c, user) for c in (columns_in(test.sql) if test.sql else [step.reads(test)])
+                ]
+        uses += [(column, "join") for join in contract.join for column in join.key]
+        first: dict[str, tuple[str, str]] = {}
+        for use in uses:
+            first.setdefault(name_key(use[0]), use)
+        return dict(first.values())
+
+    def spelling(self, source: str) -> str:
+        """A column's name key as the contract spells it; anything else as it is."""
+        return next((column for column in self.columns if name_key(column) == source), source)

@@ -1,0 +1,95 @@
+"""Counts a log on this machine."""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+
+from fairpath.counting.events import Folder
+from fairpath.counting.expressions import KeyReader
+from fairpath.counting.ids import HashStore, id_hash, repeated_ids
+from fairpath.counting.joins import joined
+from fairpath.counting.keys import Key, Plan
+from fairpath.counting.operands import Operands
+from fairpath.counting.partitions import lazily, partitions, scratch_folder
+from fairpath.counting.scan import FLAG, ID_HASH, KEEP, Scan, cases_in_row
+from fairpath.counting.spellings import Spellings
+from fairpath.counting.tables import Table
+from fairpath.counting.tally import Facts
+
+#: Told the rows read so far, and how many there are if that is known.
+Progress = Callable[[int, int | None], None]
+
+
+def count_rows(
+    rows: pl.LazyFrame,
+    plan: Plan,
+    spellings: Spellings,
+    narrowed: frozenset[Key],
+    hashes: HashStore | None = None,
+) -> pl.DataFrame:
+    """The cells of rows that have all their columns. What else is seen goes to the facts."""
+    contract, schema, facts = plan.contract, rows.collect_schema(), spellings.facts
+    operands = Operands(schema, spellings)
+    reader = KeyReader(plan, operands, narrowed)
+    if contract.events:
+        folder = Folder(reader, contract.events, facts)
+
+        def cases() -> Iterator[pl.DataFrame]:
+            return map(folder.cases, partitions(rows.collect_batches(), folder.ids))
+
+        folded = lazily(cases, folder.cases(pl.DataFrame(schema=schema)).schema)
+        keyed = folded.select(
+            *map(reader.expression, plan.case_keys),
+            pl.exclude(list(schema.keys() - _flags(schema))),
+        )
+        return Scan(plan.case_keys, facts).cells(keyed)
+    columns = [*map(reader.expression, plan.keys), *map(pl.col, sorted(_flags(schema)))]
+    if contract.where:
+        columns.append(reader.condition(contract.where).alias(KEEP))
+    if contract.count:
+        columns.append(cases_in_row(operands, operands.column(contract.count)))
+    if hashes and contract.case_id:
+        columns.append(id_hash(contract.case_id, schema).alias(ID_HASH))
+    return Scan(plan.keys, facts, hashes).cells(rows.select(columns))
+
+
+def _flags(schema: pl.Schema) -> set[str]:
+    return {name for name in schema if name.startswith(FLAG)}
+
+
+def _with_joins(log: pl.LazyFrame, tables: list[Table], facts: Facts) -> pl.LazyFrame:
+    for table in tables:
+        if table.lookup:
+            log = joined(log, table.frame(), table.lookup, facts)
+    return log
+
+
+def count_locally(
+    tables: list[Table],
+    plan: Plan,
+    spellings: Spellings,
+    narrowed: frozenset[Key],
+    progress: Progress | None,
+) -> pl.DataFrame:
+    contract, facts, log = plan.contract, spellings.facts, tables[0]
+
+    def watch(batch: pl.DataFrame) -> pl.DataFrame:
+        facts.add("rows_read", n=batch.height)
+        if progress:
+            progress(facts.counts["rows_read", "", ""], log.source.rows)
+        return batch
+
+    rows = _with_joins(log.frame().map_batches(watch, streamable=True), tables, facts)
+    if not contract.case_id or contract.events:
+        return count_rows(rows, plan, spellings, narrowed)
+    with scratch_folder() as folder:
+        hashes = HashStore(folder)
+        cells = count_rows(rows, plan, spellings, narrowed, hashes)
+        suspects = hashes.suspects()
+    if suspects is None or len(suspects):
+        cases = _with_joins(log.frame(), tables, Facts())
+        if contract.where:
+            reader = KeyReader(plan, Operands(cases.collect_schema(), spellings))
+            cases = cases.filter(reader.condition(contract.where))
+        facts.add("repeated_id", n=repeated_ids(cases, contract.case_id, suspects))
+    return cells

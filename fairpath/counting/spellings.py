@@ -1,0 +1,145 @@
+"""Reads text as numbers, times and presence, where the right reading depends on the whole column.
+
+A scan starts from a guess and gathers clues from every value. If the clues then settle a column
+another way, and some value would be read differently, the log is scanned again.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import cast
+
+import polars as pl
+
+from fairpath.contract.format import Format
+from fairpath.counting.tally import Facts
+from fairpath.errors import ContractError, InputError
+from fairpath.matching import NO, NOT_AVAILABLE, YES
+from fairpath.values.numbers import DecimalMark, number_clues, parse_numbers
+from fairpath.values.times import DAY_FIRST, MONTH_FIRST, TIME, parse_times
+from fairpath.wording import quoted
+
+#: For ("decimal" | "dates" | "na", a column or expression): how it is to be read.
+Settled = Mapping[tuple[str, str], str]
+
+_ANSWERS = sorted(YES | NO | {"true", "false"})
+
+
+@dataclass(frozen=True)
+class Spellings:
+    facts: Facts
+    settled: Settled = field(default_factory=dict)
+    format: Format = field(default_factory=Format)
+    hint: DecimalMark | None = "."
+    """The decimal mark that the kind of file suggests."""
+    joined: Mapping[str, tuple[Format, DecimalMark | None]] = field(default_factory=dict)
+    """The format and hint of each column that comes from a joined table."""
+
+    def _habits(self, name: str) -> tuple[Format, DecimalMark | None]:
+        return self.joined.get(name, (self.format, self.hint))
+
+    def _guess(self, kind: str, name: str) -> str:
+        given, hint = self._habits(name)
+        first = {
+            "decimal": given.decimal or hint or ".",
+            "dates": given.dates or DAY_FIRST,
+            "na": "empty",
+        }
+        return self.settled.get((kind, name), first[kind])
+
+    def _note(self, kind: str, name: str, clues: set[str]) -> None:
+        for clue in clues:
+            self.facts.add(kind, name, clue)
+
+    def numbers(self, text: pl.Expr, name: str) -> pl.Expr:
+        mark = cast(DecimalMark, self._guess("decimal", name))
+
+        def read(batch: pl.Series) -> pl.Series:
+            self._note("decimal", name, number_clues(batch))
+            return parse_numbers(batch, mark)
+
+        return text.map_batches(read, return_dtype=pl.Float64, is_elementwise=True)
+
+    def times(self, text: pl.Expr, name: str) -> pl.Expr:
+        dates = self._guess("dates", name)
+
+        def read(batch: pl.Series) -> pl.Series:
+            try:
+                times, clues = parse_times(batch, dates)
+            except pl.exceptions.PolarsError:
+                if "%" not in dates:
+                    raise
+                raise ContractError(
+                    f"format.dates, {quoted(dates)}, is no pattern for a whole date. "
+                    "Write it as '%d/%m/%Y %H:%M' is."
+                ) from None
+            self._note("dates", name, clues)
+            return times
+
+        return text.map_batches(read, return_dtype=TIME, is_elementwise=True)
+
+    def without_na(self, text: pl.Expr, name: str) -> pl.Expr:
+        """Trimmed text, with NA and its like as null unless the column holds other words."""
+        empty = self._guess("na", name) == "empty"
+
+        def read(batch: pl.Series) -> pl.Series:
+            words = batch.filter(~batch.str.contains("[0-9]")).unique()
+            is_na = words.str.to_lowercase().is_in(sorted(NOT_AVAILABLE))
+            is_word = ~is_na & ~words.str.to_lowercase().is_in(_ANSWERS)
+            self._note("na", name, {c for c, on in (("na", is_na), ("words", is_word)) if on.any()})
+            gone = batch.is_in(words.filter(is_na).implode())
+            return pl.select(pl.when(~gone).then(batch)).to_series() if empty else batch
+
+        return text.map_batches(read, return_dtype=pl.String, is_elementwise=True)
+
+    def corrections(self) -> Settled:
+        """After a scan: the readings that the clues overturn. Raises if they leave one in doubt."""
+        settle = {"decimal": self._decimal, "dates": self._dates, "na": self._na}
+        return {
+            (kind, name): reading
+            for kind, decide in settle.items()
+            for name in self.facts.subjects(kind)
+            if (reading := decide(name, set(self.facts.values(kind, name))))
+            and reading != self._guess(kind, name)
+        }
+
+    def _decimal(self, name: str, clues: set[str]) -> str | None:
+        given, hint = self._habits(name)
+        sure = clues & {".", ","}
+        if given.decimal or clues == sure:
+            return None
+        if len(sure) == 1:
+            return sure.pop()
+        if hint and not sure:
+            return hint
+        example = "1,234" if "?," in clues else "1.234"
+        raise InputError(
+            f"{quoted(name)} holds numbers written like {example}, and its other values do not "
+            "settle whether that is about one or about a thousand. Give the decimal mark in the "
+            "contract: format: {decimal: '.'} or format: {decimal: ','}."
+        )
+
+    def _dates(self, name: str, clues: set[str]) -> str | None:
+        sure = clues & {DAY_FIRST, MONTH_FIRST}
+        if (given := self._habits(name)[0].dates) and sure - {given}:
+            raise InputError(
+                f"{quoted(name)} holds dates that cannot be read {given.replace('_', ' ')}, as "
+                "format.dates says. Correct that key, or export the dates as YYYY-MM-DD."
+            )
+        if given or clues == sure:
+            return None
+        if len(sure) == 1:
+            return sure.pop()
+        if clues == {"?."}:
+            return DAY_FIRST
+        way_out = (
+            "Its other dates use both orders; export them as YYYY-MM-DD."
+            if sure
+            else "Say which in the contract: format: {dates: day_first} or {dates: month_first}."
+        )
+        raise InputError(
+            f"{quoted(name)} holds dates like 03/04/2026, which may be day first or month first. "
+            + way_out
+        )
+
+    def _na(self, name: str, clues: set[str]) -> str | None:
+        return "real" if clues == {"na", "words"} else None

@@ -1,0 +1,114 @@
+"""Reads a stage's state from keys. The same rules serve cells and the events of an event log."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+from fairpath.contract.stages import Match, TrackedStage
+from fairpath.counting.keys import Key, Step
+from fairpath.matching import NO, NOT_AVAILABLE, YES, is_number_or_answer, match_key
+from fairpath.names import STATES
+from fairpath.values.text import among, match_keys, trimmed
+
+#: States are coded by their place in STATES. One more code marks a value that none explains.
+CODE: dict[str, int] = {state: code for code, state in enumerate(STATES)}
+UNEXPECTED = len(STATES)
+
+
+def matched_name(key: Key) -> str:
+    return f"match key of {key.name}"
+
+
+def with_match_keys(frame: pl.DataFrame, keys: Iterable[Key]) -> pl.DataFrame:
+    """Adds the match key of each text key; it is null where the value is empty."""
+    return frame.with_columns(
+        match_keys(trimmed(pl.col(key.name))).alias(matched_name(key))
+        for key in dict.fromkeys(keys)
+        if key.is_text
+    )
+
+
+def is_stray(key: Key) -> pl.Expr:
+    """Whether the column of a key that needs a number holds something else."""
+    stray = pl.col(matched_name(key.sibling("stray")))
+    return stray.is_not_null() & ~among(stray, NOT_AVAILABLE)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A step's rules, as expressions over keys and their match keys."""
+
+    step: Step
+
+    def holds(self, test: Match) -> pl.Expr:
+        key = self.step.key(test)
+        if key.kind != "value":
+            return pl.col(key.name).fill_null(False)
+        return among(pl.col(matched_name(key)), set(map(match_key, test.listed)) or YES)
+
+    def is_empty(self, test: Match) -> pl.Expr:
+        key = self.step.key(test)
+        if key.kind == "value":
+            value = pl.col(matched_name(key))
+            typed = all(is_number_or_answer(match_key(listed)) for listed in test.listed)
+            return value.is_null() | (among(value, NOT_AVAILABLE) & typed)
+        if key.kind == "bounds":
+            return pl.col(key.name).is_null() & ~is_stray(key)
+        return ~pl.col(key.name) if key.kind == "present" else pl.col(key.name).is_null()
+
+    def _unreadable(self, test: Match) -> pl.Expr:
+        """The value as written, if the test needs a number or a yes or no and this is neither."""
+        key = self.step.key(test)
+        if key.kind == "bounds":
+            return pl.when(is_stray(key)).then(pl.col(key.sibling("stray").name))
+        if test.kind == "answer":
+            odd = ~self.is_empty(test) & ~among(pl.col(matched_name(key)), YES | NO)
+            return pl.when(odd).then(pl.col(key.name))
+        return pl.lit(None, pl.String)
+
+    def matched(self) -> pl.Expr:
+        """The state of the first test that matches, or null."""
+        tests = {state: self.holds(test) for state, test in self.step.tests().items()}
+        if isinstance(self.step.stage, TrackedStage):
+            tests |= {s: tests[s] & tests["failed"] for s in ("withdrawn", "pending") if s in tests}
+        return pl.coalesce(pl.when(holds).then(CODE[state]) for state, holds in tests.items())
+
+    def is_blank(self) -> pl.Expr:
+        """Whether the stage's cell is empty."""
+        failed = self.step.stage.failed
+        blank = self.is_empty(self.step.passed)
+        return blank | self.is_empty(failed) if failed and failed.sql else blank
+
+    def unexpected_value(self) -> pl.Expr:
+        """What to name when the state is UNEXPECTED; null if no one value is to blame."""
+        key = self.step.key(self.step.passed)
+        own = [pl.col(key.name)] if key.kind == "value" else []
+        return pl.coalesce(*map(self._unreadable, self.step.all_tests()), *own)
+
+    def own_state(self) -> pl.Expr:
+        """The state's code, leaving `applies` aside."""
+        step, stage = self.step, self.step.stage
+        unreadable = pl.coalesce(map(self._unreadable, step.tests().values())).is_not_null()
+        if_blank = stage.empty or ("failed" if step.passed.kind == "present" else "unknown")
+        unmatched = (
+            pl.when(unreadable)
+            .then(UNEXPECTED)
+            .when(self.is_blank())
+            .then(CODE[if_blank])
+            .otherwise(UNEXPECTED if stage.failed else CODE["failed"])
+        )
+        return pl.coalesce(self.matched(), unmatched).cast(pl.UInt8)
+
+    def state(self) -> pl.Expr:
+        applies = self.step.stage.applies
+        if applies is None:
+            return self.own_state()
+        return (
+            pl.when(self.holds(applies))
+            .then(self.own_state())
+            .when(self._unreadable(applies).is_not_null())
+            .then(UNEXPECTED)
+            .otherwise(CODE["skipped"])
+            .cast(pl.UInt8)
+        )

@@ -1,0 +1,68 @@
+"""What counting gives: small tables that add."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from fairpath.sources import Input, Note
+
+#: Columns of the cells that are summed start with this; the rest are keys.
+SUM = "sum:"
+CASES = SUM + "cases"
+
+#: What was counted, where, and for which value: ("left_out", "", ""), ("clue", "income", ",").
+Fact = tuple[str, str, str]
+
+
+class Facts:
+    """Counts beside the cells. Safe to add to from the threads of a scan."""
+
+    def __init__(self, counts: Mapping[Fact, int] | None = None) -> None:
+        self.counts: Counter[Fact] = Counter(counts or {})
+        self._lock = threading.Lock()
+
+    def add(self, kind: str, subject: str = "", value: str = "", *, n: float | None = 1) -> None:
+        if n:
+            with self._lock:
+                self.counts[kind, subject, value] += int(n)
+
+    def total(self, kind: str, subject: str = "") -> int:
+        return sum(self.values(kind, subject).values())
+
+    def values(self, kind: str, subject: str = "") -> dict[str, int]:
+        found = sorted(fact for fact in self.counts if fact[:2] == (kind, subject))
+        return {fact[2]: self.counts[fact] for fact in found}
+
+    def subjects(self, kind: str) -> list[str]:
+        return sorted({subject for found, subject, _ in self.counts if found == kind})
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The counts of a set of cases. Unmasked."""
+
+    cells: pl.DataFrame
+    """How many cases share each combination of keys."""
+    facts: Facts
+    inputs: tuple[Input, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+
+def merged(cells: pl.DataFrame) -> pl.DataFrame:
+    """One row for each combination of keys that has cases."""
+    sums = pl.selectors.starts_with(SUM)
+    return cells.group_by(~sums).agg(sums.sum()).filter(pl.col(CASES) > 0)
+
+
+def added(tallies: Iterable[Tally]) -> Tally:
+    """The tally of disjoint sets of cases together."""
+    parts = list(tallies)
+    return Tally(
+        merged(pl.concat([part.cells.select(parts[0].cells.columns) for part in parts])),
+        Facts(sum((part.facts.counts for part in parts), Counter())),
+        tuple(item for part in parts for item in part.inputs),
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )

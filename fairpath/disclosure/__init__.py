@@ -1,0 +1,1 @@
+"""A result in, what may be published out."""

@@ -1,0 +1,57 @@
+"""The only type that is ever written or printed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from fairpath.contract.model import Contract
+from fairpath.names import Verdict
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Tables:
+    """An audit's tables, as Polars frames. docs/tables.md describes them."""
+
+    contract: Contract
+    verdict: Verdict | None
+    """None when the contract has no checks."""
+    tables: Mapping[str, pl.DataFrame]
+    """Every table by name, including those that only some contracts give."""
+
+    @property
+    def stages(self) -> pl.DataFrame:
+        return self.tables["stages"]
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        return self.tables["metrics"]
+
+    @property
+    def gaps(self) -> pl.DataFrame:
+        return self.tables["gaps"]
+
+    @property
+    def ledger(self) -> pl.DataFrame:
+        return self.tables["ledger"]
+
+    @property
+    def checks(self) -> pl.DataFrame:
+        return self.tables["checks"]
+
+    @property
+    def quality(self) -> pl.DataFrame:
+        return self.tables["quality"]
+
+    def __repr__(self) -> str:
+        return f"<fairpath.{type(self).__name__} verdict={self.verdict} tables={list(self.tables)}>"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Published(Tables):
+    """An audit as it is written. A run that was stopped has the `quality` table alone."""
+
+    masked: bool
+    inputs: tuple[Mapping[str, Any], ...]
+    """The `name`, `bytes` and `rows` of each file or frame that was read."""

@@ -1,0 +1,1 @@
+"""Published audits on disk and on screen."""

@@ -1,0 +1,180 @@
+"""One screen: the finding, the ledger, the checks and the warnings."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from fairpath.disclosure.published import Published
+from fairpath.names import ALL, END_TO_END, VERDICTS
+from fairpath.outputs.story import Story, figure, name, span, tell
+from fairpath.wording import counted, inert, listing, percent
+
+_STYLES = {
+    "breaches": "bold red",
+    "inconclusive": "yellow",
+    "meets": "green",
+    "not_assessable": "dim",
+}
+_MOST_ROWS = 5
+_MOST_WARNINGS = 8
+_MASKED = "masked"
+
+
+def show(lines: Sequence[Text], console: Console) -> None:
+    """Lines are wrapped for a terminal only, so that a log file can be searched."""
+    for line in lines:
+        console.print(
+            line, soft_wrap=not console.is_terminal or bool(line.no_wrap), highlight=False
+        )
+
+
+def as_text(lines: Sequence[Text]) -> str:
+    show(lines, Console(file=(text := io.StringIO()), force_terminal=False, force_jupyter=False))
+    return text.getvalue().rstrip()
+
+
+def summary(audit: Published) -> list[Text]:
+    story = tell(audit)
+    sections = [
+        [Text(story.headline, "bold"), *map(Text, story.further)],
+        list(_ledger(story)),
+        list(_checks(audit)),
+        list(warnings(audit)),
+        list(_footer(audit)),
+    ]
+    return [line for section in sections if section for line in [*section, Text()]][:-1]
+
+
+def _columns(rows: Sequence[Sequence[str]], right: Sequence[int]) -> Iterator[Text]:
+    """Rows padded to line up. The first is the header."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for number, row in enumerate(rows):
+        line = Text(no_wrap=True)
+        for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            gap = " " * (width - cell_len(cell))
+            padded = gap + cell if place in right else cell + gap
+            line.append(
+                f"  {padded}",
+                _STYLES.get(cell, "") if number and not place else "" if number else "dim",
+            )
+        line.rstrip()
+        yield line
+
+
+def _ledger(story: Story) -> Iterator[Text]:
+    reader, gap = story.reader, story.gap or story.reader.largest()
+    if gap is None:
+        return
+    worse, better = name(reader, gap.worse), name(reader, gap.better)
+    label = "all cases" if gap.label == ALL else f"cases labelled {gap.label}"
+    yield Text(f"Ledger: {worse} against {better}, {label}", "bold")
+    confidence = f"{(reader.audit.contract.confidence * 100).normalize():f}%"
+    rows = [
+        ["stage", inert(worse, 20), inert(better, 20), "ratio", f"{confidence} interval", "people"]
+    ]
+    for at, stage in enumerate(reader.stages):
+        rates = [
+            percent(rate) if np.isfinite(rate) else _MASKED if hidden[at] else "-"
+            for rate, hidden in zip(
+                (gap.rate[at], gap.other_rate[at]), reader.hidden(gap), strict=True
+            )
+        ]
+        interval = "-" if np.isnan(gap.ratio[at]) else span(gap.low[at], gap.high[at])
+        people = (
+            "-" if np.isnan(gap.people[at]) else f"{round(gap.people[at]):+,}".replace("+0", "0")
+        )
+        rows.append([_stage(stage), *rates, figure(gap.ratio[at]), interval, people])
+    yield from _columns(rows, right=(1, 2, 3, 4, 5))
+
+
+def _stage(stage: str) -> str:
+    return "end to end" if stage == END_TO_END else inert(stage, 30)
+
+
+def _checks(audit: Published) -> Iterator[Text]:
+    if audit.verdict is None:
+        yield Text("No verdict: the contract has no checks.", "dim")
+        return
+    yield Text("Verdict: ", "bold").append(audit.verdict, _STYLES[audit.verdict])
+    for check in audit.contract.checks:
+        rows = audit.checks.filter(pl.col("check_name") == check.name)
+        tally = [
+            f"{n:,} {v.replace('_', ' ')}" for v in VERDICTS if (n := (rows["verdict"] == v).sum())
+        ]
+        outcome = ", ".join(tally) or "no group has another to be compared with"
+        yield Text(
+            f"{inert(check.name)} ({check.metric}, {check.rule} {check.threshold}): {outcome}"
+        )
+        yield from _troubles(rows)
+        unassessed = rows.filter(pl.col("verdict") == "not_assessable")["group_name"]
+        if len(unassessed):
+            groups = (f"'{inert(group, 40)}'" for group in unassessed.unique(maintain_order=True))
+            yield Text(f"  Could not be assessed: {listing(groups, 6)}.")
+
+
+def _troubles(rows: pl.DataFrame) -> Iterator[Text]:
+    """The rows that breach, or else those that are inconclusive: single attributes first."""
+    verdict = next((v for v in VERDICTS[:2] if v in rows["verdict"]), None)
+    if verdict is None:
+        return
+    width = pl.sum_horizontal(pl.selectors.starts_with("by_").is_not_null())
+    rule, value = rows["rule"][0], pl.col("value")
+    badness = value if rule.startswith("min") else -value.abs()
+    rows = rows.filter(pl.col("verdict") == verdict).sort(
+        width, badness, nulls_last=True, maintain_order=True
+    )
+    table = [["verdict", "group", "against", "stage", "value", "interval"]]
+    table += [_check_row(row) for row in rows.head(_MOST_ROWS).iter_rows(named=True)]
+    yield from _columns(table, right=(4, 5))
+    if rows.height > _MOST_ROWS:
+        yield Text(f"  ...and {rows.height - _MOST_ROWS:,} more in the table `checks`.", "dim")
+    if verdict == "inconclusive":
+        yield from (Text(f"  {why}") for why in rows["reason"].unique(maintain_order=True).head(2))
+        return
+    owners = [inert(owner) for owner in rows["owner"].drop_nulls().unique(maintain_order=True)]
+    duties = {"Owner": listing(owners), "Action": inert(rows["action"][0] or "", 300)}
+    yield from (Text(f"  {title}: {duty}") for title, duty in duties.items() if duty)
+
+
+def _check_row(row: dict[str, Any]) -> list[str]:
+    if row["low"] is None:
+        figures = [_MASKED, ""]
+    else:
+        value, high = (
+            np.inf if row[column] is None else row[column] for column in ("value", "high")
+        )
+        figures = [figure(value), span(row["low"], high)]
+    names = [inert(row[column] or "-", 32) for column in ("group_name", "compared_with")]
+    return [row["verdict"], *names, _stage(row["stage"]), *figures]
+
+
+def warnings(audit: Published, most: int = _MOST_WARNINGS) -> Iterator[Text]:
+    messages = audit.quality.filter(pl.col("status") == "warning")["message"]
+    if len(messages):
+        yield Text("Warnings", "bold yellow")
+        yield from (Text(f"- {message}") for message in messages.head(most))
+    if len(messages) > most:
+        yield Text(f"...and {len(messages) - most:,} more in the table `quality`.", "dim")
+
+
+def _footer(audit: Published) -> Iterator[Text]:
+    told = audit.quality.filter(pl.col("check_name").is_in(["has_cases", "left_out"]))["message"]
+    title = [f"{inert(audit.contract.name)}:"] if audit.contract.name else []
+    yield Text(
+        " ".join([*title, *told, "A ledger locates a gap; it does not prove a cause."]), "dim"
+    )
+    least = audit.contract.disclosure.min_count
+    if not audit.masked:
+        yield Text("UNMASKED: small counts are shown. For internal use only.", "bold yellow")
+    elif hidden := int(audit.stages["suppressed"].sum()):
+        yield Text(
+            f"Counts under {least:,} are masked, in {counted(hidden, 'row')} of "
+            f"{audit.stages.height:,} in `stages`. --unmasked shows them, for internal use.",
+            "dim",
+        )

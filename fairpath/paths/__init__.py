@@ -1,0 +1,1 @@
+"""Interprets cells: which group each is in, its label, and its state at each stage."""

@@ -1,0 +1,126 @@
+"""Follows each cell along the path, from the first stage to where it left."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from fairpath.counting.events import attempts_name, state_name, tries_name
+from fairpath.counting.keys import Plan, Step
+from fairpath.counting.states import CODE, UNEXPECTED, Reading, with_match_keys
+from fairpath.counting.tally import CASES, Tally, merged
+from fairpath.names import LABELS
+from fairpath.paths.groups import Grouped, group_cells, tallied
+
+LABEL = "label"
+UNLABELLED = LABELS.index("unknown")
+
+#: How many cases have an unexpected value, and how often each such value occurs.
+Unexpected = tuple[int, Mapping[str, int]]
+
+
+def group_name(place: int) -> str:
+    return f"by_{place}"
+
+
+@dataclass(frozen=True)
+class Paths:
+    """The cases, by group, label and state at each stage."""
+
+    plan: Plan
+    tally: Tally
+    cells: pl.DataFrame
+    """Groups are their places in `Grouped.sizes`, the label is its place in LABELS, and a state is
+    its code, or null at a stage that was not entered."""
+    attributes: tuple[Grouped, ...]
+    unexpected: Mapping[int | None, Unexpected]
+    """For each stage's place, and None for the label."""
+    out_of_order: tuple[int, ...]
+    """For each stage, the cases for which it is the first that they pass after having left."""
+    undecided_branch: Mapping[int, int]
+    """For each stage with `applies`, the entrants for whom that test had nothing to read."""
+
+    def cases(self, chosen: pl.Expr | None = None) -> int:
+        cases = pl.col(CASES) if chosen is None else pl.col(CASES).filter(chosen)
+        return int(self.cells.select(cases.sum()).item())
+
+
+def goes_on(place: int) -> pl.Expr:
+    return (pl.col(state_name(place)) <= CODE["skipped"]).fill_null(False)
+
+
+def trace(tally: Tally, plan: Plan) -> Paths:
+    events, places = plan.contract.events, range(len(plan.steps))
+    cells = with_match_keys(tally.cells, plan.case_keys if events else plan.keys)
+    attributes = []
+    for place, (name, attribute) in enumerate(plan.attributes.items()):
+        grouped, groups = group_cells(cells, name, attribute)
+        codes = groups.cast(pl.Enum(list(grouped.sizes))).to_physical().cast(pl.Int32)
+        cells = cells.with_columns(codes.alias(group_name(place)))
+        attributes.append(grouped)
+    if not events:
+        cells = cells.with_columns(
+            Reading(step).state().alias(state_name(place)) for place, step in enumerate(plan.steps)
+        )
+    out_of_order = _out_of_order(cells, places)
+    cells = _in_order(cells, places, plan.contract.out_of_order == "skipped")
+    unexpected: dict[int | None, Unexpected] = {}
+    for place, step in enumerate(plan.steps):
+        odd = cells.filter(pl.col(state_name(place)) == UNEXPECTED)
+        if events:
+            seen = tally.facts.values("unexpected", str(place))
+            unexpected[place] = int(odd[CASES].sum()), seen
+        else:
+            unexpected[place] = _unexpected(odd, step)
+    label = Reading(plan.label).state() if plan.label else pl.lit(CODE["unknown"])
+    if plan.label:
+        unexpected[None] = _unexpected(cells.filter(label == UNEXPECTED), plan.label)
+    undecided = {
+        place: int(cells.filter(pl.col(state_name(place)).is_not_null(), blank)[CASES].sum())
+        for place, step in enumerate(plan.steps)
+        if (test := step.stage.applies) and not events and test.kind != "present"
+        for blank in [Reading(step).is_empty(test)]
+    }
+    labels = label.replace_strict([CODE["passed"], CODE["failed"]], [0, 1], default=UNLABELLED)
+    kept = [
+        *map(group_name, range(len(attributes))),
+        LABEL,
+        *map(state_name, places),
+        *(name(place) for place in places for name in (tries_name, attempts_name) if events),
+        CASES,
+    ]
+    cells = merged(cells.with_columns(labels.cast(pl.UInt8).alias(LABEL)).select(kept))
+    return Paths(plan, tally, cells, tuple(attributes), unexpected, out_of_order, undecided)
+
+
+def _unexpected(odd: pl.DataFrame, step: Step) -> Unexpected:
+    return int(odd[CASES].sum()), tallied(odd, Reading(step).unexpected_value().str.strip_chars())
+
+
+def _passed(place: int) -> pl.Expr:
+    return pl.col(state_name(place)) == CODE["passed"]
+
+
+def _out_of_order(cells: pl.DataFrame, places: range) -> tuple[int, ...]:
+    counts = []
+    cells = cells.with_columns(left=False)
+    for place in places:
+        late = pl.col("left") & _passed(place)
+        counts.append(int(cells.filter(late)[CASES].sum()))
+        cells = cells.filter(~late).with_columns(left=pl.col("left") | ~goes_on(place))
+    return tuple(counts)
+
+
+def _in_order(cells: pl.DataFrame, places: range, as_skipped: bool) -> pl.DataFrame:
+    """Leaves a state only at the stages that a case entered."""
+    for place in places:
+        state = pl.col(state_name(place))
+        if as_skipped and place != places[-1]:
+            passes_later = pl.any_horizontal(map(_passed, places[place + 1 :]))
+            overridden = passes_later & ~_passed(place) & (state != UNEXPECTED)
+            state = pl.when(overridden).then(CODE["skipped"]).otherwise(state)
+        entered = goes_on(place - 1) if place else pl.lit(True)
+        cells = cells.with_columns(
+            pl.when(entered).then(state).cast(pl.UInt8).alias(state_name(place))
+        )
+    return cells

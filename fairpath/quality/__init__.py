@@ -1,0 +1,1 @@
+"""Data checks, run by Great Expectations on a profile of the cells before any metric."""

@@ -1,0 +1,146 @@
+"""Checks on how cases were put together: from files, joined tables, events and branches."""
+
+from collections.abc import Iterator
+
+from fairpath.contract.shapes import Events, Join
+from fairpath.paths.trace import Paths
+from fairpath.quality.findings import Finding, Status
+from fairpath.sources import Note
+from fairpath.wording import listing, quoted
+
+
+def assembly_findings(paths: Paths) -> Iterator[Finding]:
+    contract, facts = paths.plan.contract, paths.tally.facts
+    yield from map(_noted, paths.tally.notes)
+    for name in facts.subjects("na"):
+        if len(facts.values("na", name)) == 2:
+            column = paths.plan.spelling(name)
+            message = (
+                f"{quoted(column)} holds words besides NA, N/A, null or None, so those count as "
+                "values and not as empty. If they mean empty, test for them with `sql`."
+            )
+            yield _noted(Note(column, message))
+    for place, join in enumerate(contract.join):
+        yield from _join_findings(paths, place, join)
+    if contract.events:
+        yield from _event_findings(paths, contract.events)
+    for place, cases in paths.undecided_branch.items():
+        yield _branch(paths.plan.steps[place].stage.name, cases)
+
+
+def _noted(note: Note) -> Finding:
+    status: Status = "warning" if note.warning else "ok"
+    return Finding(
+        "reading", note.subject, None, lambda _: note.message, note.message, status=status
+    )
+
+
+def _branch(name: str, cases: int) -> Finding:
+    return Finding(
+        "applies_is_empty",
+        name,
+        cases,
+        lambda n: (
+            f"The `applies` test of {quoted(name)} finds an empty cell for {n}, so they "
+            "skip that stage and go on. If they need it, widen that test."
+        ),
+        "Its `applies` test has a value to read for every case that entered.",
+        warn_over=0,
+    )
+
+
+def _join_findings(paths: Paths, place: int, join: Join) -> Iterator[Finding]:
+    facts, subject = paths.tally.facts, ", ".join(join.key)
+    table = quoted(join.path) if isinstance(join.path, str) else f"table {place + 1} of `join`"
+    key = listing(map(quoted, join.key.values()))
+    yield Finding(
+        "join_key_unique",
+        subject,
+        facts.total("repeated_key", str(place)),
+        lambda n: (
+            f"The key {key} is repeated in {table}: {n} share theirs with another, so cases "
+            "would be multiplied. Keep one row for each key, or add a column to that join's `key`."
+        ),
+        "No key of the joined table is repeated.",
+        unit="row",
+        at_most=0,
+    )
+    cases, unmatched = paths.cases(), facts.total("unmatched", str(place))
+    yield Finding(
+        "join_unmatched",
+        subject,
+        unmatched,
+        lambda n: (
+            f"There is no row in {table} for {n}, so its columns are empty for them. If "
+            "that is too many, check that join's `key`: letter case and leading zeros count."
+        ),
+        "Every case has a row in the joined table.",
+        of=cases,
+        warn_over=0,
+    )
+    yield Finding(
+        "join_matches",
+        subject,
+        None,
+        lambda _: f"No case has a row in {table}. Check that join's `key`.",
+        "The joined table matches cases.",
+        statistic=float(unmatched < cases) if cases else None,
+        at_least=1,
+    )
+
+
+def _event_findings(paths: Paths, events: Events) -> Iterator[Finding]:
+    facts, time = paths.tally.facts, events.time
+    yield Finding(
+        "event_time_readable",
+        time,
+        facts.total("bad_time"),
+        lambda n: (
+            f"{quoted(time)} holds something that is no date, time or number for {n}. Give "
+            "its pattern in `format`, as in format: {dates: '%d%b%Y %H:%M'}, or check events.time."
+        ),
+        "Every event's time can be read.",
+        at_most=0,
+    )
+    yield Finding(
+        "event_time_present",
+        time,
+        facts.total("no_time") - facts.total("bad_time"),
+        lambda n: (
+            f"{quoted(time)} is empty on an event of {n}. Such an event counts as the earliest."
+        ),
+        "No event lacks a time.",
+        warn_over=0,
+    )
+    for column in paths.plan.case_columns:
+        yield _conflict(paths.plan.spelling(column), facts.total("conflict", column))
+    for place, step in enumerate(paths.plan.steps):
+        yield _tied(step.stage.name, facts.total("tied", str(place)))
+
+
+def _conflict(column: str, cases: int) -> Finding:
+    return Finding(
+        "consistent_within_case",
+        column,
+        cases,
+        lambda n: (
+            f"{quoted(column)} differs between the rows of {n}. The earliest value is used. "
+            "To choose otherwise, keep it in a table of its own and use `join`."
+        ),
+        "It has one value for each case.",
+        warn_over=0,
+    )
+
+
+def _tied(name: str, cases: int) -> Finding:
+    return Finding(
+        "event_order_known",
+        name,
+        cases,
+        lambda n: (
+            f"Events at {quoted(name)} disagree and share a time for {n}. They are taken in "
+            "the order pending, failed, withdrawn, skipped, passed. A finer events.time settles it."
+        ),
+        "The times of events settle their order wherever it matters.",
+        warn_over=0,
+    )

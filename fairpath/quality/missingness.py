@@ -1,0 +1,123 @@
+"""Checks on what the log does not say: groups, labels and stage outcomes that are missing."""
+
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+
+import numpy as np
+import polars as pl
+
+from fairpath.counting.events import state_name
+from fairpath.counting.states import CODE
+from fairpath.counting.tally import CASES
+from fairpath.matching import name_key
+from fairpath.paths.trace import LABEL, UNLABELLED, Paths, group_name
+from fairpath.quality.findings import Finding
+from fairpath.stats.rates import Sample
+from fairpath.stats.significance import fisher
+from fairpath.wording import quoted
+
+#: Missingness is said to differ by group when a corrected p-value is under this.
+_DIFFERS_UNDER = 0.01
+
+
+def missingness_findings(paths: Paths) -> Iterator[Finding]:
+    quality = paths.plan.contract.quality
+    for place, grouped in enumerate(paths.attributes):
+        limit = quality.max_missing_group
+        if isinstance(limit, Mapping):
+            limit = {name_key(name): share for name, share in limit.items()}.get(
+                name_key(grouped.name)
+            )
+        missing = pl.col(group_name(place)) == len(grouped.known)
+        effect = "They form the group (unknown), which is shown but not checked."
+        yield from _absent(paths, "group", grouped.name, missing, limit, effect)
+        yield from _differs(paths, grouped.name, missing, pl.lit(True), besides=place)
+    if label := paths.plan.label:
+        missing = pl.col(LABEL) == UNLABELLED
+        effect = "Metrics that need a label leave them out."
+        yield from _absent(paths, "label", label.column, missing, quality.max_missing_label, effect)
+        yield from _differs(paths, label.column, missing, pl.lit(True))
+    for place, step in enumerate(paths.plan.steps):
+        state = pl.col(state_name(place))
+        yield _unknown_at(paths, step.stage.name, state)
+        yield from _differs(paths, step.stage.name, state == CODE["unknown"], state.is_not_null())
+
+
+def _absent(
+    paths: Paths, kind: str, name: str, missing: pl.Expr, limit: Decimal | None, effect: str
+) -> Iterator[Finding]:
+    cases, absent = paths.cases(), paths.cases(missing)
+    key = f"quality.max_missing_{kind}"
+    over = limit is not None and absent > limit * cases
+    advice = f"That is over {key}. Fill them in, or raise that limit." if over else effect
+    yield Finding(
+        f"missing_{kind}",
+        name,
+        absent,
+        lambda n: f"{quoted(name)} is missing for {n}. {advice}",
+        "No case lacks it.",
+        of=cases,
+        at_most=None if limit is None else float(limit),
+        warn_over=0,
+    )
+    yield Finding(
+        "has_values",
+        name,
+        None,
+        lambda _: (
+            f"{quoted(name)} has no value for any case. Check its column under "
+            f"`{'groups' if kind == 'group' else kind}`, and the key of any `join` that brings it."
+        ),
+        "It has values.",
+        statistic=float(absent < cases) if cases else None,
+        at_least=1,
+    )
+
+
+def _unknown_at(paths: Paths, name: str, state: pl.Expr) -> Finding:
+    return Finding(
+        "missing_stage",
+        name,
+        paths.cases(state == CODE["unknown"]),
+        lambda n: (
+            f"The stage {quoted(name)} is empty for {n} of those that entered it. They count "
+            "as unknown and do not go on. If empty means something else, say so on the stage with "
+            "`empty: failed` (or another state). The limit is quality.max_missing_stage."
+        ),
+        "No case that entered it has an unknown state.",
+        of=paths.cases(state.is_not_null()),
+        at_most=float(paths.plan.contract.quality.max_missing_stage),
+        warn_over=0,
+    )
+
+
+def _differs(
+    paths: Paths, name: str, missing: pl.Expr, among: pl.Expr, besides: int | None = None
+) -> Iterator[Finding]:
+    """Tests each known group against the other known groups of its attribute."""
+    results = []
+    for place, grouped in enumerate(paths.attributes):
+        if place == besides or not paths.cases(missing):
+            continue
+        counts = (
+            paths.cells.filter(among, pl.col(group_name(place)) < len(grouped.known))
+            .group_by(group_name(place))
+            .agg(x=pl.col(CASES).filter(missing).sum(), n=pl.col(CASES).sum())
+        )
+        x, n = (counts[column].to_numpy().astype(float) for column in "xn")
+        p = np.nan_to_num(fisher(Sample(x, n), Sample(x.sum() - x, n.sum() - n)), nan=1.0)
+        results += [(float(each), grouped.name) for each in p]
+    differing = sorted({by for p, by in results if p * len(results) < _DIFFERS_UNDER})
+    yield Finding(
+        "missing_differs_by_group",
+        name,
+        None,
+        lambda _: (
+            f"How often {quoted(name)} is missing differs by "
+            f"{' and by '.join(map(quoted, differing))}, more than chance explains. Gaps between "
+            "those groups may partly reflect what was recorded."
+        ),
+        "How often it is missing does not clearly differ by group.",
+        statistic=float(len(differing)),
+        warn_over=0,
+    )

@@ -1,0 +1,177 @@
+"""Checks that the values in the log and those in the contract account for each other."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+
+from fairpath.contract.model import place_of
+from fairpath.counting.keys import Key, Step, attribute_key
+from fairpath.matching import BLANKS, NO, NOT_AVAILABLE, YES, match_key, name_key
+from fairpath.paths.groups import Grouped, tallied
+from fairpath.paths.trace import Paths
+from fairpath.quality.findings import Finding, values_named
+from fairpath.wording import listing, quoted
+
+
+def value_findings(paths: Paths) -> Iterator[Finding]:
+    plan = paths.plan
+    for grouped in paths.attributes:
+        yield from _attribute_findings(paths, grouped)
+    for place, step in [*enumerate(plan.steps), *([(None, plan.label)] if plan.label else [])]:
+        yield _unexpected(paths, step, place)
+        yield from _listed(paths, step, in_events=bool(plan.contract.events) and place is not None)
+    for check in plan.contract.checks:
+        absent = [
+            value
+            for name, values in check.exclude.items()
+            for value in values
+            if not paths.attributes[place_of(plan.contract, name)].find(value)
+        ]
+        if check.exclude:
+            yield _never_seen(check.name, absent, "Check that check's `exclude`.")
+
+
+def _is_private(paths: Paths, column: str) -> bool:
+    contract = paths.plan.contract
+    ids = [*contract.case_id, *(key for join in contract.join for key in join.key)]
+    return name_key(column) in map(name_key, ids)
+
+
+def _seen(paths: Paths, key: Key, in_events: bool = False) -> Mapping[str, int]:
+    """The cases with each spelling in a key's column."""
+    cells = paths.tally.cells
+    raw = (
+        paths.tally.facts.values("value", key.name)
+        if in_events
+        else tallied(cells, pl.col(key.name))
+    )
+    seen: Counter[str] = Counter()
+    for spelling, cases in raw.items():
+        seen[spelling.strip(BLANKS)] += cases
+    return seen
+
+
+def _never_seen(subject: str, absent: list[str], advice: str) -> Finding:
+    return Finding(
+        "listed_values_occur",
+        subject,
+        None,
+        lambda _: (
+            f"{quoted(subject)} lists {listing(map(quoted, absent))}, which the log never "
+            f"has. {advice}"
+        ),
+        "Every value that it lists occurs in the log.",
+        statistic=float(len(absent)),
+        warn_over=0,
+    )
+
+
+def _attribute_findings(paths: Paths, grouped: Grouped) -> Iterator[Finding]:
+    name, attribute = grouped.name, grouped.attribute
+    key = attribute_key(name, attribute)
+    if attribute.bins:
+        values = values_named(grouped.unexpected, _is_private(paths, key.source))
+        yield Finding(
+            "unexpected_values",
+            name,
+            sum(grouped.unexpected.values()),
+            lambda n: (
+                f"{quoted(name)} has bins, but holds no number for {n}: {values}. List such "
+                "values under its `missing` or `merge`."
+            ),
+            "Every value is a number, or is listed.",
+            at_most=0,
+        )
+    if listed := [*attribute.missing, *(v for values in attribute.merge.values() for v in values)]:
+        seen = _seen(paths, key.sibling("listed") if attribute.bins else key)
+        found = set(map(match_key, [*seen, *attribute.bin_names]))
+        absent = [value for value in listed if match_key(value) not in found]
+        yield _never_seen(name, absent, "Check the spelling under its `missing` and `merge`.")
+    if (reference := attribute.reference) is not None:
+        groups = listing(map(quoted, grouped.known), 12) or "none"
+        yield Finding(
+            "reference_occurs",
+            name,
+            None,
+            lambda _: (
+                f"The reference of {quoted(name)}, {quoted(reference)}, has no cases. Its "
+                f"known groups are {groups}. Correct its `reference`."
+            ),
+            "The reference has cases.",
+            statistic=float(grouped.reference is not None) if paths.cases() else None,
+            at_least=1,
+        )
+
+
+def _unexpected(paths: Paths, step: Step, place: int | None) -> Finding:
+    cases, values = paths.unexpected[place]
+    read = list(dict.fromkeys(step.reads(test) for test in step.all_tests()))
+    named = values_named(values, any(_is_private(paths, column) for column in read))
+    what, keys = (
+        ("The label", "`positive` or `negative` in `label`")
+        if place is None
+        else (
+            f"The stage {quoted(step.stage.name)}",
+            "its `passed`, `failed`, `withdrawn`, `pending` or `skipped`",
+        )
+    )
+    kind = {"answer": " It expects yes or no.", "bounds": " It expects a number."}
+    return Finding(
+        "unexpected_values",
+        step.stage.name,
+        cases,
+        lambda n: (
+            f"{what} cannot explain what {listing(map(quoted, read), last='or')} holds for "
+            f"{n}: {named}.{kind.get(step.passed.kind, '')} List each such value under {keys}."
+        ),
+        "Every value is explained.",
+        at_most=0,
+    )
+
+
+def _listed(paths: Paths, step: Step, in_events: bool) -> Iterator[Finding]:
+    listed: dict[Key, list[str]] = {}
+    for test in step.all_tests():
+        if test.listed:
+            listed.setdefault(step.key(test), []).extend(test.listed)
+    if in_events and (events := paths.plan.contract.events) and events.outcome:
+        activities = step.stage.activity or [step.stage.name]
+        listed.setdefault(Key("value", name_key(events.activity)), []).extend(activities)
+    if not listed:
+        return
+    absent: list[str] = []
+    advice, respelt = "", []
+    for key, values in listed.items():
+        seen = _seen(paths, key, in_events)
+        keys, known = {match_key(value): value for value in seen}, set(map(match_key, values))
+        missed = [value for value in values if match_key(value) not in keys]
+        absent += missed
+        unlisted = {value: seen[value] for k, value in keys.items() if k not in known | {""}}
+        if missed and unlisted:
+            named = values_named(unlisted, _is_private(paths, key.source))
+            advice = f"Other values of {quoted(paths.plan.spelling(key.source))}: {named}."
+        if set(keys) <= YES | NO | NOT_AVAILABLE | {""}:
+            respelt += [
+                (value, other)
+                for value in missed
+                for other in unlisted
+                if any({match_key(value), match_key(other)} <= side for side in (YES, NO))
+            ]
+    yield _never_seen(step.stage.name, absent, advice or "Check the spelling.")
+    # Left alone, `passed: yes` on a column of true and false would fail everyone.
+    pairs = listing(
+        f"{quoted(value)} where the log says {quoted(other)}" for value, other in respelt
+    )
+    yield Finding(
+        "answers_spelt_alike",
+        step.stage.name,
+        None,
+        lambda _: (
+            f"{quoted(step.stage.name)} lists {pairs}. A listed value means what was "
+            "typed, so list it as the log spells it."
+        ),
+        "No yes or no is listed in one spelling and logged in another.",
+        statistic=float(len(respelt)),
+        at_most=0,
+    )

@@ -1,0 +1,1 @@
+"""Cells in, counts for every grouping out."""

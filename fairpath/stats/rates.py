@@ -1,0 +1,101 @@
+"""Intervals for a rate, and for the difference and ratio of two."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+Floats = NDArray[np.float64]
+Interval = tuple[Floats, Floats]
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+#: No ratio of counts that fairpath accepts, nor a limit of one, is beyond e to this power.
+_LOG_REACH = 45.0
+
+
+def quietly(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """For functions in which 0/0 is meant to give NaN, and 1/0 infinity."""
+
+    @wraps(function)
+    def quiet(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            return function(*args, **kwargs)
+
+    return quiet
+
+
+class Sample(NamedTuple):
+    """x cases out of n."""
+
+    x: Floats
+    n: Floats
+
+    @property
+    def rate(self) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return self.x / self.n
+
+    def at(self, index: Any) -> "Sample":
+        return Sample(self.x[index], self.n[index])
+
+
+def critical_z(confidence: float) -> float:
+    """The normal quantile of a two-sided interval."""
+    return float(ndtri(0.5 + confidence / 2))
+
+
+@quietly
+def wilson(sample: Sample, z: float) -> Interval:
+    """Wilson's score interval, without continuity correction."""
+    x, n = sample
+    reach = z * np.sqrt(x * (n - x) / n + z * z / 4)
+    low, high = ((x + z * z / 2 + sign * reach) / (n + z * z) for sign in (-1, 1))
+    return np.where((x == 0) & (n > 0), 0.0, low), np.where((x == n) & (n > 0), 1.0, high)
+
+
+def newcombe(one: Sample, other: Sample, z: float) -> Interval:
+    """Newcombe's hybrid score interval for one rate less the other."""
+    (low1, high1), (low2, high2) = wilson(one, z), wilson(other, z)
+    p1, p2 = one.rate, other.rate
+    return p1 - p2 - np.hypot(p1 - low1, high2 - p2), p1 - p2 + np.hypot(high1 - p1, p2 - low2)
+
+
+@quietly
+def rates_at_ratio(one: Sample, other: Sample, ratio: Floats | float) -> Interval:
+    """The likeliest pair of rates that have this ratio."""
+    (x1, n1), (x2, n2) = one, other
+    first, second = ratio * (n1 + x2), x1 + n2
+    # The discriminant is written as a sum of terms that cannot be negative, so nothing cancels.
+    root = np.sqrt((first - second) ** 2 + 4 * ratio * (n1 - x1) * (n2 - x2))
+    p2 = np.minimum(2 * (x1 + x2) / (first + second + root), 1)
+    return np.minimum(ratio * p2, 1), p2
+
+
+@quietly
+def ratio_score(one: Sample, other: Sample, ratio: Floats | float) -> Floats:
+    """Koopman's score statistic: positive where the observed ratio is above `ratio`."""
+    p1, p2 = rates_at_ratio(one, other, ratio)
+    excess = one.rate - ratio * other.rate
+    spread = np.sqrt(p1 * (1 - p1) / one.n + ratio**2 * p2 * (1 - p2) / other.n)
+    return np.where(excess == 0, 0.0, excess / spread)
+
+
+@quietly
+def koopman_low(one: Sample, other: Sample, z: float) -> Floats:
+    """The lower end of Koopman's score interval for one rate over the other."""
+    below, step = np.full(np.shape(one.x), -_LOG_REACH), 2 * _LOG_REACH
+    while step > 1e-11:
+        step /= 2
+        below += step * (ratio_score(one, other, np.exp(below + step)) > z)
+    low = np.where(one.x == 0, 0.0, np.exp(below + step / 2))
+    return np.where((one.n > 0) & (other.n > 0) & (one.x + other.x > 0), low, np.nan)
+
+
+@quietly
+def koopman_high(one: Sample, other: Sample, z: float) -> Floats:
+    """Its upper end, which is infinite where the other rate is zero."""
+    return 1 / koopman_low(other, one, z)

@@ -1,0 +1,149 @@
+"""Seeded logs of any size, from a process whose true rates are known."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairpath.errors import ContractError
+from fairpath.names import END_TO_END
+from fairpath.wording import quoted, suggestion
+
+__all__ = ["CREDIT", "Process", "Stage"]
+
+_BATCH = 1_000_000
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage's column is Boolean; if cases can withdraw, it is passed, failed or withdrawn."""
+
+    name: str
+    positive: float
+    """The chance that a case with a positive label passes, unless it withdraws."""
+    negative: float
+    withdrawn: float = 0.0
+    factors: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """For an (attribute, value), what its chances of passing are multiplied by."""
+
+
+@dataclass(frozen=True)
+class Process:
+    """Attributes and the label are drawn independently; then each case walks the stages."""
+
+    attributes: Mapping[str, Mapping[str | None, float]]
+    """For each attribute, the weight of each value. None is a missing value."""
+    stages: Sequence[Stage]
+    base_rate: float = 0.5
+    label: str = "qualified"
+
+    def __post_init__(self) -> None:
+        for stage in self.stages:
+            self._require(stage.factors)
+            chances = [self.base_rate, stage.positive, stage.negative, stage.withdrawn]
+            if not all(0 <= chance <= 1 for chance in chances):
+                raise ContractError(f"Each chance at {quoted(stage.name)} must be from 0 to 1.")
+
+    def _require(self, pairs: Any) -> None:
+        valid = [f"{name}={value}" for name in self.attributes for value in self.attributes[name]]
+        for pair in map("{0[0]}={0[1]}".format, pairs):
+            if pair not in valid:
+                raise ContractError(f"The process has no {quoted(pair)}. {suggestion(pair, valid)}")
+
+    def sample(self, cases: int, *, seed: int = 0) -> pl.DataFrame:
+        """A log in memory."""
+        return pl.concat(self._batches(cases, seed))
+
+    def write(self, path: str | os.PathLike[str], cases: int, *, seed: int = 0) -> None:
+        """The same log as a Parquet file, made a million cases at a time."""
+        import pyarrow.parquet
+
+        with pyarrow.parquet.ParquetWriter(path, self.sample(0).to_arrow().schema) as writer:
+            for batch in self._batches(cases, seed):
+                writer.write_table(batch.to_arrow(), row_group_size=_BATCH // 4)
+
+    def contract(self) -> dict[str, Any]:
+        """The contract keys that read this process's logs."""
+        states = {state: [state] for state in ("passed", "failed", "withdrawn")}
+        return {
+            "case_id": "case_id",
+            "label": self.label,
+            "groups": list(self.attributes),
+            "stages": [{"name": s.name, **states} if s.withdrawn else s.name for s in self.stages],
+        }
+
+    def true_rate(
+        self,
+        stage: str = END_TO_END,
+        group: Mapping[str, str | None] | None = None,
+        label: bool | None = None,
+    ) -> float:
+        """The chance of going on for a case that enters a stage, or of reaching the end."""
+        names = [*(s.name for s in self.stages), END_TO_END]
+        if stage not in names:
+            raise ContractError(f"There is no stage {quoted(stage)}. {suggestion(stage, names)}")
+        self._require((group := group or {}).items())
+        place, entered, went_on = names.index(stage), 0.0, 0.0
+        kinds = itertools.product(*self.attributes.values())
+        for values, positive in itertools.product(kinds, (True, False)):
+            case = dict(zip(self.attributes, values, strict=True))
+            if group.items() <= case.items() and label in (None, positive):
+                share = math.prod(self.attributes[name][value] for name, value in case.items())
+                share *= self.base_rate if positive else 1 - self.base_rate
+                chances = [_chance(s, case, positive) for s in self.stages]
+                entered += share * math.prod(chances[: place % len(self.stages)])
+                went_on += share * math.prod(chances[: place + 1])
+        return went_on / entered if entered else math.nan
+
+    def _batches(self, cases: int, seed: int) -> Iterator[pl.DataFrame]:
+        for start in range(0, max(cases, 1), _BATCH):
+            yield self._batch(
+                start, min(_BATCH, cases - start), np.random.default_rng([seed, start])
+            )
+
+    def _batch(self, start: int, size: int, random: np.random.Generator) -> pl.DataFrame:
+        ids = "case-" + pl.int_range(start, start + size, eager=True).cast(pl.String).str.zfill(10)
+        columns = {"case_id": ids}
+        for name, weights in self.attributes.items():
+            edges = np.cumsum(list(weights.values()))
+            drawn = np.searchsorted(edges[:-1] / edges[-1], random.random(size), side="right")
+            columns[name] = pl.Series(list(weights), dtype=pl.String).gather(drawn)
+        positive = random.random(size) < self.base_rate
+        columns[self.label] = pl.Series(positive)
+        here = np.ones(size, bool)
+        for stage in self.stages:
+            chance = np.where(positive, stage.positive, stage.negative)
+            for (name, value), factor in stage.factors.items():
+                chance[columns[name].eq_missing(value).to_numpy()] *= factor
+            stays = random.random(size) >= stage.withdrawn
+            passed = stays & (random.random(size) < chance)
+            words = ["withdrawn", "failed", "passed"] if stage.withdrawn else [None, False, True]
+            columns[stage.name] = pl.Series([None, *words]).gather(here * (1 + stays + passed))
+            here &= passed
+        return pl.DataFrame(columns)
+
+
+def _chance(stage: Stage, case: Mapping[str, str | None], positive: bool) -> float:
+    factor = math.prod(f for (name, value), f in stage.factors.items() if case[name] == value)
+    return (1 - stage.withdrawn) * min(1, factor * (stage.positive if positive else stage.negative))
+
+
+#: The model treats every group alike. The document stage before it does not.
+CREDIT = Process(
+    attributes={
+        "community": {"Atlas": 0.56, "Beacon": 0.36, "Cedar": 0.05, None: 0.03},
+        "sex": {"Female": 0.48, "Male": 0.495, "Non-binary": 0.005, None: 0.02},
+    },
+    stages=(
+        Stage("evidence", 0.95, 0.95, withdrawn=0.03, factors={("community", "Beacon"): 0.74}),
+        Stage("retrieval", 0.9, 0.9),
+        Stage("model", 0.8, 0.1),
+        Stage("review", 0.95, 0.95, withdrawn=0.02),
+    ),
+    base_rate=0.6,
+)
