@@ -28,6 +28,10 @@ class Format(Part):
     """The column names of files that have no header."""
     short_rows: Literal["refuse", "pad"] = "refuse"
     """`pad` reads the missing last fields of a short row as empty."""
+    quotes: Literal["check", "trust", "none"] = "check"
+    """`trust` allows quoted fields that look like several rows; `none` reads `"` as plain text."""
+    footers: Literal["skip", "keep"] = "skip"
+    """`keep` counts last rows that look like totals or remarks."""
     sheet: Text | None = None
     """The sheet of a workbook."""
 

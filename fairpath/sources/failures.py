@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fairpath.errors import FairpathError
+from fairpath.errors import FairpathError, InputError
 
 #: A panic is no Exception, and damaged files cause some.
 POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -22,3 +22,10 @@ def scans_cleanly(frame: pl.LazyFrame) -> bool:
     except (Exception, pl.exceptions.PanicException):
         return False
     return True
+
+
+def failing(name: str, error: BaseException) -> InputError:
+    """For a query of the user's own. The engine's words may quote a row, so they are left out."""
+    return InputError(
+        f"Reading {name} failed with {type(error).__name__}. Run it on its own to see the cause."
+    )

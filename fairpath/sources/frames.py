@@ -5,16 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from fairpath.errors import FairpathError, InputError
-from fairpath.sources.batches import Batches, scan_batches
+from fairpath.errors import FairpathError
+from fairpath.sources import relations
+from fairpath.sources.arrow import arrow_series
 from fairpath.sources.columns import Wanted, slot
-from fairpath.sources.failures import POLARS_FAILURES, cause_in, scans_cleanly
-from fairpath.sources.pieces import FILLER, Piece, all_columns, combine
+from fairpath.sources.dtypes import fields_of, object_as_text, pick_fields
+from fairpath.sources.failures import POLARS_FAILURES, cause_in, failing, scans_cleanly
+from fairpath.sources.pieces import Piece, all_columns, combine, read_fields
 from fairpath.sources.source import Input, Source
 from fairpath.sources.suggested_mark import sampled_mark
-from fairpath.sources.types import fields_of, object_as_text, pick_fields
-
-_BATCH_ROWS = 250_000
 
 
 def open_frame(log: Any, wanted: Wanted) -> Source | None:
@@ -27,10 +26,10 @@ def open_frame(log: Any, wanted: Wanted) -> Source | None:
         return _from_pandas(log, wanted)
     if kinds & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
         return _from_columns(
-            "the Arrow table", log.column_names, lambda at: _arrow_series(log.column(at)), wanted
+            "the Arrow table", log.column_names, lambda at: arrow_series(log.column(at)), wanted
         )
     if any(name == "DuckDBPyRelation" for _, name in kinds):
-        return _from_duckdb(log, wanted)
+        return _source(relations.NAME, relations.scan_relation(log), log.columns, wanted, None)
     return None
 
 
@@ -41,14 +40,12 @@ def _source(
     subject = name[0].upper() + name[1:]
     fields = fields_of(list(zip(columns, frame.collect_schema().dtypes(), strict=True)))
     picked = pick_fields(fields, wanted, subject)
-    reads = {key: field.read(pl.nth(field.path[0])) for key, field in picked.items()}
-    piece = Piece(
-        [name], [field.name for field in fields], frame.select(**reads or {FILLER: pl.lit(None)})
-    )
+    chosen = read_fields(frame, picked, range(len(columns)))
+    piece = Piece([name], [field.name for field in fields], chosen)
     whole, _ = combine([piece], wanted)
 
     def blame(error: BaseException) -> FairpathError | None:
-        return cause_in(error) or (None if scans_cleanly(whole) else _failing(name, error))
+        return cause_in(error) or (None if scans_cleanly(whole) else failing(name, error))
 
     return Source(
         name=name,
@@ -64,19 +61,13 @@ def _source(
     )
 
 
-def _failing(name: str, error: BaseException) -> InputError:
-    return InputError(
-        f"Reading {name} failed with {type(error).__name__}. Run it on its own to see the cause."
-    )
-
-
 def _from_polars(log: pl.DataFrame | pl.LazyFrame, wanted: Wanted) -> Source:
     rows = log.height if isinstance(log, pl.DataFrame) else None
     name = "the LazyFrame" if rows is None else "the DataFrame"
     try:
         columns = log.collect_schema().names()
     except POLARS_FAILURES as error:
-        raise _failing(name, error) from None
+        raise failing(name, error) from None
     return _source(name, log.lazy(), columns, wanted, rows)
 
 
@@ -96,21 +87,6 @@ def _from_columns(
         for at in range(len(columns))
     )
     return _source(name, padded, columns, wanted, frame.height)
-
-
-def _arrow_series(array: Any) -> pl.Series:
-    import pyarrow as pa
-
-    kind = array.type
-    if pa.types.is_timestamp(kind):
-        return pl.Series(array.cast(pa.timestamp(kind.unit)))
-    # Polars cannot hold these, and some of them make it panic.
-    if not (pa.types.is_interval(kind) or pa.types.is_decimal256(kind) or pa.types.is_union(kind)):
-        try:
-            return pl.Series(array)
-        except POLARS_FAILURES:
-            pass
-    return pl.Series([object_as_text(value) for value in array.to_pylist()], dtype=pl.String)
 
 
 def _from_pandas(log: Any, wanted: Wanted) -> Source:
@@ -144,7 +120,7 @@ def _pandas_series(values: Any) -> pl.Series:
     is_mixed = held.dtype == object and len(set(map(type, held.dropna()))) > 1
     if not is_mixed and not isinstance(held.dtype, pd.IntervalDtype | pd.PeriodDtype):
         try:
-            return _arrow_series(pa.array(values, from_pandas=True))
+            return arrow_series(pa.array(values, from_pandas=True))
         except (pa.ArrowException, TypeError, ValueError, OverflowError):
             pass
     objects = [
@@ -154,38 +130,3 @@ def _pandas_series(values: Any) -> pl.Series:
     if any(isinstance(value, list | dict | set | tuple) for value in objects):
         return pl.Series([None] * len(objects), dtype=pl.List(pl.String))
     return pl.Series([object_as_text(value) for value in objects], dtype=pl.String)
-
-
-def _from_duckdb(relation: Any, wanted: Wanted) -> Source:
-    import duckdb
-
-    name = "the DuckDB relation"
-
-    def project(names: Sequence[str]) -> Any:
-        return relation.project(", ".join(terms[each] for each in names))
-
-    def read(names: list[str], most: int | None) -> Batches:
-        try:
-            query = project(names) if most is None else project(names).limit(most)
-            with query.to_arrow_reader(_BATCH_ROWS) as reader:
-                for batch in reader:
-                    yield pl.DataFrame(batch)
-        except (duckdb.Error, OSError, ValueError) as error:
-            raise _failing(name, error) from None
-
-    try:
-        terms = {
-            f"c{at}": f"#{at}{'::varchar' if _needs_text(str(kind)) else ''} as c{at}"
-            for at, kind in enumerate(relation.types, 1)
-        }
-        schema = pl.DataFrame(project(list(terms)).limit(0).to_arrow_table()).schema
-    except (duckdb.Error, *POLARS_FAILURES) as error:
-        raise _failing(name, error) from None
-    return _source(name, scan_batches(read, schema), relation.columns, wanted, None)
-
-
-def _needs_text(kind: str) -> bool:
-    """Whether Polars cannot take this DuckDB type, or would take it as bytes."""
-    return (
-        kind in ("BIT", "BIGNUM", "UHUGEINT", "VARIANT") or "INTERVAL" in kind or "UNION(" in kind
-    )

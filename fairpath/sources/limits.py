@@ -11,3 +11,5 @@ WORKBOOK_BYTES = 2_000_000_000
 WORKBOOK_TABLE_BYTES = 250_000_000
 """Of all but its sheets: shared text and styles are held in memory whole."""
 WORKBOOK_ROWS = 1_048_576
+WORKBOOK_RATIO = 200
+"""How many times its own size a workbook may unpack to. Real ones reach about 20."""

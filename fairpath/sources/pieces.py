@@ -7,8 +7,8 @@ import polars as pl
 
 from fairpath.errors import InputError
 from fairpath.sources.columns import Wanted, slot
+from fairpath.sources.dtypes import Field, common_type, converted
 from fairpath.sources.source import Note
-from fairpath.sources.types import common_type, converted
 from fairpath.wording import counted, quoted
 
 #: Keeps the height of a frame none of whose own columns is wanted.
@@ -26,6 +26,18 @@ class Piece:
     empty: bool = False
     partitions: Mapping[str, str | None] = field(default_factory=dict)
     """The values that folder names give to wanted columns, by slot."""
+
+
+def read_fields(
+    frame: pl.LazyFrame, fields: Mapping[str, Field], positions: Sequence[int]
+) -> pl.LazyFrame:
+    """The frame of a piece, from one that holds the columns at these positions of a part."""
+    if not fields:
+        return frame.with_columns(pl.lit(None).alias(FILLER)).select(FILLER)
+    # By position, because pl.col takes some names for patterns.
+    return frame.select(
+        each.read(pl.nth(positions.index(each.path[0]))).alias(key) for key, each in fields.items()
+    )
 
 
 def all_columns(pieces: Sequence[Piece]) -> tuple[str, ...]:

@@ -25,7 +25,9 @@ class Field:
     def read(self, column: pl.Expr) -> pl.Expr:
         """This field's values in a plain type, given the column that holds it."""
         for position in self.path[1:]:
-            column = column.struct[position]
+            # Renamed first, because even by position Polars takes some names for patterns.
+            numbered = column.struct.rename_fields([str(at) for at in range(position + 1)])
+            column = numbered.struct.field(str(position))
         return _plain(column, self.dtype)
 
 

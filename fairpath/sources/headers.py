@@ -1,0 +1,113 @@
+"""Which of a table's first rows is its header."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from fairpath.contract.format import Format
+from fairpath.errors import InputError
+from fairpath.matching import BLANKS, NO, YES, name_key
+from fairpath.sources import limits
+from fairpath.sources.columns import Wanted
+from fairpath.sources.parts import Part
+from fairpath.sources.records import Row
+from fairpath.sources.tally import Event, Tally
+from fairpath.wording import listing, quoted
+
+_VALUE = re.compile(r"[-+$(]?[0-9][0-9.,:/ tz+%)-]*|true|false|\\n")
+
+
+class Header(NamedTuple):
+    """A candidate for the header."""
+
+    matches: int
+    """How many of the wanted columns it names."""
+    row: Row
+
+
+def filled(cells: Sequence[str]) -> list[str]:
+    """The cells that are not blank."""
+    return [cell for cell in cells if cell.strip(BLANKS)]
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, date or answer, as a column's name seldom is."""
+    key = name_key(cell)
+    return key in YES or key in NO or _VALUE.fullmatch(key) is not None
+
+
+def choose_header(rows: Sequence[Row], wanted: Wanted, format: Format) -> Header | None:
+    """The header that the contract gives, or else the likeliest. None if there is none."""
+    if format.columns:
+        return Header(len(format.columns), Row(format.header_row or 0, list(format.columns)))
+    if format.header_row:
+        rows = [row for row in rows if row.line == format.header_row]
+    return _likeliest(rows, wanted)
+
+
+def _likeliest(rows: Sequence[Row], wanted: Wanted) -> Header | None:
+    """The first row to name most of the wanted columns; failing that, the first of full width."""
+    rows = [row for row in rows if filled(row.cells)]
+    if not rows:
+        return None
+    keys = {name_key(name) for name in wanted or ()}
+    candidates = []
+    for row in rows[: limits.TITLE_ROWS + 1]:
+        candidates.append(Header(len(keys.intersection(map(name_key, row.cells))), row))
+        if keys and candidates[-1].matches == len(keys) > 1:
+            return candidates[-1]
+    most = max(candidate.matches for candidate in candidates)
+    best = [candidate for candidate in candidates if candidate.matches == most]
+    widths = sorted(len(filled(row.cells)) for row in rows)
+    usual = widths[len(widths) // 2]
+    # A title has a cell or two. A header may lack one name, over an index.
+    least = usual if usual <= 3 else usual * 2 // 3 + 1
+    wide = (each for each in best if len(filled(each.row.cells)) >= least or _has_index(each.row))
+    return next(wide, best[0])
+
+
+def _has_index(row: Row) -> bool:
+    return len(row.cells) > 1 and not row.cells[0] and all(row.cells[1:])
+
+
+def note_titles(rows: Sequence[Row], header: Row, tally: Tally) -> None:
+    """Rows above the header are skipped; with a warning, if they could be cases."""
+    width = len(filled(header.cells))
+    for row in rows:
+        if row.line < header.line and (cells := filled(row.cells)):
+            is_wide = len(cells) >= width
+            tally.add(Event.LOST_TITLE if is_wide else Event.TITLE, row.line)
+
+
+def _plainly_names(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether these are distinct words, seen nowhere below, over some column of values."""
+    names = filled(header.cells)
+    below = [row.cells for row in rows if row.line > header.line and filled(row.cells)]
+    if not below or len(set(names)) < len(names) or any(map(is_value, names)):
+        return False
+    columns = [filled([cells[at] for cells in below if at < len(cells)]) for at in range(50)]
+    return not any(
+        name in column for name, column in zip(header.cells, columns, strict=False)
+    ) and any(column and all(map(is_value, column)) for column in columns[: len(header.cells)])
+
+
+def require_header(part: Part, header: Row, rows: Sequence[Row], wanted: Wanted) -> None:
+    """For a table that names no wanted column: raises, unless folder names give them all."""
+    if wanted and len(part.wanted_partitions(wanted)) < len(wanted):
+        raise _no_header(part.shown, header, rows, wanted)
+
+
+def _no_header(where: str, header: Row, rows: Sequence[Row], wanted: Sequence[str]) -> InputError:
+    """The first row may be a person's data, so it is shown only where it is surely a header."""
+    start = f"{where} has no column named {listing(map(quoted, wanted), last='or')}."
+    names = {name_key(name)[:200]: name for name in filled(header.cells)}
+    if _plainly_names(header, rows):
+        return InputError(f"{start} Its columns are {listing(map(quoted, names.values()), 20)}.")
+    for name in wanted:
+        if close := get_close_matches(name_key(name)[:200], names, n=1, cutoff=0.8):
+            return InputError(f"{start} Did you mean {quoted(names[close[0]])}?")
+    return InputError(
+        f"{start} If it has no header, list its columns in format.columns. Otherwise check the "
+        "names, or set format.header_row, format.separator or format.encoding."
+    )
