@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import replace
 
 import polars as pl
@@ -13,7 +14,7 @@ from fairpath.sources.batches import Batches
 from fairpath.sources.columns import Wanted, pick
 from fairpath.sources.decoding import text_blocks
 from fairpath.sources.grid import Grid
-from fairpath.sources.headers import filled, note_titles, require_header
+from fairpath.sources.headers import filled, note_top, require_header
 from fairpath.sources.parts import Part
 from fairpath.sources.records import Cursor, Row
 from fairpath.sources.regular import block_end, read_regular
@@ -36,12 +37,12 @@ class DelimitedTable:
         self.part, self._format, self._header = part, format, header
         self.columns: Sequence[str] = header.cells
         self.positions: Mapping[str, int] = pick(header.cells, wanted, part.shown)
-        if not self.positions:
-            require_header(part, header, layout.sample, wanted)
+        require_header(part, layout.header, layout.sample, wanted)
         self.empty = whole and not below
         self.decimal = _decimal_mark(below, layout.dialect.separator)
         self.tally = Tally()
-        self._titles = [row for row in layout.sample if row.line < header.line]
+        self._top = Tally()
+        note_top(layout.sample, header, self._top)
         self._first_line = header.line or layout.first_line
         usual = _usual_width(header, below)
         self._dialect = replace(layout.dialect, width=usual)
@@ -50,8 +51,7 @@ class DelimitedTable:
         self._widths = range(min(usual, len(header.cells)), max(usual, len(header.cells)) + 1)
 
     def read(self, positions: Mapping[str, int]) -> Batches:
-        tally, rows = Tally(), 0
-        note_titles(self._titles, self._header, tally)
+        tally, rows = deepcopy(self._top), 0
         grid = Grid(self.part.shown, self._header, positions, self._widths, self._format, tally)
         with closing(text_blocks(self.part, self._format.encoding, tally)) as blocks:
             cursor = Cursor(blocks)

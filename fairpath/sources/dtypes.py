@@ -21,12 +21,14 @@ class Field:
     dtype: pl.DataType
     path: tuple[int, ...]
     """The column's position, then the field's position in each struct on the way down."""
+    widths: tuple[int, ...] = ()
+    """How many fields each of those structs has."""
 
     def read(self, column: pl.Expr) -> pl.Expr:
         """This field's values in a plain type, given the column that holds it."""
-        for position in self.path[1:]:
+        for position, width in zip(self.path[1:], self.widths, strict=True):
             # Renamed first, because even by position Polars takes some names for patterns.
-            numbered = column.struct.rename_fields([str(at) for at in range(position + 1)])
+            numbered = column.struct.rename_fields([str(at) for at in range(width)])
             column = numbered.struct.field(str(position))
         return _plain(column, self.dtype)
 
@@ -48,7 +50,8 @@ def _with_inner_fields(field: Field) -> Iterator[Field]:
         for position, inner in enumerate(field.dtype.fields):
             dtype = inner.dtype if isinstance(inner.dtype, pl.DataType) else inner.dtype()
             name = f"{field.name}.{inner.name}"
-            yield from _with_inner_fields(Field(name, dtype, (*field.path, position)))
+            widths = (*field.widths, len(field.dtype.fields))
+            yield from _with_inner_fields(Field(name, dtype, (*field.path, position), widths))
 
 
 def pick_fields(fields: Sequence[Field], wanted: Wanted, where: str) -> dict[str, Field]:
@@ -76,9 +79,9 @@ def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
             column.ext.storage(), storage if isinstance(storage, pl.DataType) else storage()
         )
     if isinstance(dtype, pl.Datetime):
-        # The stored integer is already in UTC, whatever zone it is shown in.
-        bare = column.to_physical().cast(pl.Datetime(dtype.time_unit))
-        return (bare if dtype.time_zone else column).cast(pl.Datetime("us"))
+        if dtype.time_zone:
+            column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return column.cast(pl.Datetime("us"))
     if dtype == pl.Binary:
         return column.map_batches(_text_or_hex, return_dtype=pl.String, is_elementwise=True)
     if dtype == pl.Object:

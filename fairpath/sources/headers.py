@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fairpath.contract.format import Format
 from fairpath.errors import InputError
-from fairpath.matching import BLANKS, NO, YES, name_key
+from fairpath.matching import BLANKS, NO, NOT_AVAILABLE, YES, name_key
 from fairpath.sources import limits
 from fairpath.sources.columns import Wanted
 from fairpath.sources.parts import Part
@@ -15,6 +15,7 @@ from fairpath.sources.records import Row
 from fairpath.sources.tally import Event, Tally
 from fairpath.wording import listing, quoted
 
+_COLUMNS_TRIED = 50
 _VALUE = re.compile(r"[-+$(]?[0-9][0-9.,:/ tz+%)-]*|true|false|\\n")
 
 
@@ -64,45 +65,83 @@ def _likeliest(rows: Sequence[Row], wanted: Wanted) -> Header | None:
     # A title has a cell or two. A header may lack one name, over an index.
     least = usual if usual <= 3 else usual * 2 // 3 + 1
     wide = (each for each in best if len(filled(each.row.cells)) >= least or _has_index(each.row))
-    return next(wide, best[0])
+    header = next(wide, best[0])
+    if 0 < most < len(keys) and _is_a_case(header.row, rows, keys):
+        return Header(0, header.row)
+    return header
 
 
 def _has_index(row: Row) -> bool:
     return len(row.cells) > 1 and not row.cells[0] and all(row.cells[1:])
 
 
-def note_titles(rows: Sequence[Row], header: Row, tally: Tally) -> None:
+def note_top(rows: Sequence[Row], header: Row, tally: Tally) -> None:
     """Rows above the header are skipped; with a warning, if they could be cases."""
-    width = len(filled(header.cells))
     for row in rows:
-        if row.line < header.line and (cells := filled(row.cells)):
-            is_wide = len(cells) >= width
+        if row.line < header.line:
+            is_wide = len(filled(row.cells)) >= len(filled(header.cells))
             tally.add(Event.LOST_TITLE if is_wide else Event.TITLE, row.line)
+    below = [row for row in rows if row.line > header.line]
+    if len(below) > 3 and _is_subheader(below[0].cells, below[1:]):
+        tally.add(Event.SUBHEADER, below[0].line)
+
+
+def _column(rows: Sequence[Row], position: int) -> list[str]:
+    return filled([row.cells[position] for row in rows if position < len(row.cells)])
+
+
+def _is_subheader(cells: Sequence[str], below: Sequence[Row]) -> bool:
+    """Words only, one of them over a column that holds nothing but values."""
+    words = {
+        at: cell
+        for at, cell in enumerate(cells[:_COLUMNS_TRIED])
+        if any(map(str.isalnum, cell)) and name_key(cell) not in (*NOT_AVAILABLE, "nan")
+    }
+    if any(map(is_value, words.values())):
+        return False
+    columns = {at: _column(below, at) for at in words}
+    return not any(words[at] in column for at, column in columns.items()) and any(
+        len(column) > 2 and all(map(is_value, column)) for column in columns.values()
+    )
+
+
+def _is_a_case(row: Row, rows: Sequence[Row], keys: set[str]) -> bool:
+    """Whether a wanted name is here as a value, as `Hired` may be in a column of outcomes."""
+    others = [other for other in rows if not keys.isdisjoint(map(name_key, other.cells))]
+    has_twin = any(
+        len(other.cells) == len(row.cells)
+        and list(map(name_key, other.cells)) != list(map(name_key, row.cells))
+        and any(a == b and name_key(a) in keys for a, b in zip(other.cells, row.cells, strict=True))
+        for other in others
+    )
+    follows_its_like = row is not rows[0] and len(filled(rows[0].cells)) >= len(filled(row.cells))
+    return has_twin or follows_its_like
 
 
 def _plainly_names(header: Row, rows: Sequence[Row]) -> bool:
     """Whether these are distinct words, seen nowhere below, over some column of values."""
     names = filled(header.cells)
-    below = [row.cells for row in rows if row.line > header.line and filled(row.cells)]
-    if not below or len(set(names)) < len(names) or any(map(is_value, names)):
+    below = [row for row in rows if row.line > header.line]
+    if len(set(names)) < len(names) or any(map(is_value, names)):
         return False
-    columns = [filled([cells[at] for cells in below if at < len(cells)]) for at in range(50)]
-    return not any(
-        name in column for name, column in zip(header.cells, columns, strict=False)
-    ) and any(column and all(map(is_value, column)) for column in columns[: len(header.cells)])
+    columns = [(name, _column(below, at)) for at, name in enumerate(header.cells[:_COLUMNS_TRIED])]
+    return not any(name in column for name, column in columns) and any(
+        len(column) == len(below) > 0 and name and all(map(is_value, column))
+        for name, column in columns
+    )
 
 
-def require_header(part: Part, header: Row, rows: Sequence[Row], wanted: Wanted) -> None:
-    """For a table that names no wanted column: raises, unless folder names give them all."""
-    if wanted and len(part.wanted_partitions(wanted)) < len(wanted):
-        raise _no_header(part.shown, header, rows, wanted)
+def require_header(part: Part, header: Header, rows: Sequence[Row], wanted: Wanted) -> None:
+    """Raises if the header names no wanted column, unless folder names give them all."""
+    if wanted and not header.matches and len(part.wanted_partitions(wanted)) < len(wanted):
+        raise _no_header(part.shown, header.row, rows, wanted)
 
 
 def _no_header(where: str, header: Row, rows: Sequence[Row], wanted: Sequence[str]) -> InputError:
     """The first row may be a person's data, so it is shown only where it is surely a header."""
     start = f"{where} has no column named {listing(map(quoted, wanted), last='or')}."
     names = {name_key(name)[:200]: name for name in filled(header.cells)}
-    if _plainly_names(header, rows):
+    if header is rows[0] and _plainly_names(header, rows):
         return InputError(f"{start} Its columns are {listing(map(quoted, names.values()), 20)}.")
     for name in wanted:
         if close := get_close_matches(name_key(name)[:200], names, n=1, cutoff=0.8):

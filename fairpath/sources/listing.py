@@ -15,7 +15,7 @@ from fairpath.sources.leftovers import Reason
 from fairpath.sources.parts import Part, shown, unreachable
 from fairpath.sources.source import Note
 from fairpath.sources.stores import Disk, Entry, Store, parent
-from fairpath.wording import counted, listing
+from fairpath.wording import counted, inert, listing
 
 FilePath = str | os.PathLike[str]
 Paths = FilePath | Sequence[FilePath]
@@ -73,7 +73,7 @@ class Listing:
     @property
     def name(self) -> str:
         """What messages call the log."""
-        return listing([store.address(path) for store, path in self._given], most=3)
+        return listing([inert(store.address(path), 300) for store, path in self._given], most=3)
 
     def notes(self) -> list[Note]:
         """One for each reason to skip."""

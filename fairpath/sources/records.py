@@ -37,7 +37,7 @@ class Dialect:
         mark = re.escape(self.separator)
         gap = "" if self.separator == " " else " *+"
         # `"Bob" Smith` is no quoted field, but it hides no separator, so it can stand as it is.
-        bare = rf'((?!{gap}")[^{mark}\n]*+|{gap}"[^"{mark}\n]*+"[^{mark}\n]++)'
+        bare = rf'((?!{gap}")[^{mark}\n]*+|{gap}"[^"\\{mark}\n]*+"(?!")[^{mark}\n]++)'
         return [
             (re.compile(rf'(?:{gap}=?"({inside})"{gap}|{bare})([{mark}\n])'), re.compile(escape))
             for inside, escape in [

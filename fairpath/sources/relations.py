@@ -1,7 +1,7 @@
 """A DuckDB relation as a lazy frame, streamed."""
 
 from collections import deque
-from threading import Lock
+from threading import Condition
 from typing import Any, ClassVar
 from weakref import WeakSet
 
@@ -18,7 +18,7 @@ class _Result:
     """A connection serves one result at a time. When a log and a joined table share one, the
     result that started first is moved into memory to make way for the other."""
 
-    _lock = Lock()
+    _lock = Condition()
     _open: ClassVar["WeakSet[_Result]"] = WeakSet()
 
     def __init__(self, relation: Any, terms: str, most: int | None) -> None:
@@ -32,7 +32,9 @@ class _Result:
             try:
                 self._reader = start()
             except duckdb.Error:
-                for other in self._open:
+                # Polars lets go of a result that it has cut short only a moment later.
+                self._lock.wait_for(lambda: not self._open, timeout=0.5)
+                for other in list(self._open):
                     other._hold_the_rest()
                 self._reader = start()
             self.schema = self._reader.schema
@@ -50,6 +52,8 @@ class _Result:
         if self._reader is not None:
             self._reader.close()
             self._reader = None
+            self._open.discard(self)
+            self._lock.notify_all()
 
     def batches(self) -> Batches:
         try:

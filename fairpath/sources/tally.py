@@ -18,6 +18,12 @@ class Event(Enum):
         "cases, move the header to the top.",
         True,
     )
+    SUBHEADER = (
+        "title rows",
+        "Counted {rows} that may hold units or a second header, at {place}. Delete it if it is "
+        "not a case.",
+        True,
+    )
     BLANK = ("empty rows", "Skipped {rows} with nothing in any column, starting at {place}.", False)
     LONE_BLANK = (
         "empty rows",

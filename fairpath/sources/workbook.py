@@ -14,7 +14,7 @@ from fairpath.sources import limits, noncases
 from fairpath.sources.batches import Batches
 from fairpath.sources.columns import Wanted, pick
 from fairpath.sources.grid import Grid
-from fairpath.sources.headers import Header, choose_header, filled, note_titles, require_header
+from fairpath.sources.headers import Header, choose_header, filled, note_top, require_header
 from fairpath.sources.parts import Part
 from fairpath.sources.records import Row
 from fairpath.sources.sheets import Markup, open_sheets, sheet_markup, sheet_rows
@@ -38,13 +38,13 @@ class WorkbookTable:
     def __init__(self, part: Part, wanted: Wanted, format: Format) -> None:
         self.part, self.tally = part, Tally("row")
         with open_sheets(part) as sheets:
-            sheet, (_, header), sample = self._choose(sheets, wanted, format)
+            sheet, found, sample = self._choose(sheets, wanted, format)
+            require_header(part, found, sample, wanted)
+            header = found.row
             where = f"{part.shown} sheet {quoted(sheet.title)}"
             self.columns: Sequence[str] = header.cells
             self.positions: Mapping[str, int] = pick(header.cells, wanted, where)
-            if not self.positions:
-                require_header(part, header, sample, wanted)
-            note_titles(sample, header, self.tally)
+            note_top(sample, header, self.tally)
             markup = sheet_markup(sheet)
             self._note_markup(markup, header)
             columns = {str(at): at for at in self.positions.values() or [0]}

@@ -1,0 +1,135 @@
+import io
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import polars as pl
+import pytest
+
+from fairpath.contract.format import Format
+from fairpath.sources import open_log
+from tests.sources.reading import WANTED, refusal, rows
+
+
+def parquet(**columns):
+    buffer = io.BytesIO()
+    pl.DataFrame(columns).write_parquet(buffer)
+    return buffer.getvalue()
+
+
+OBJECTS = {
+    "export/grp=01/part-0": parquet(hired=[1, 0]),
+    "export/grp=New%20York/part 1": parquet(hired=[1]),
+    "export/_temporary/0/part-0": parquet(hired=[1]),
+    "export/_SUCCESS": b"",
+    "delta/_delta_log/0.json": b"{}",
+    "delta/day=1/a.parquet": parquet(hired=[1]),
+    "log.csv": b"grp;hired\nA;1\n",
+}
+
+
+class S3(BaseHTTPRequestHandler):
+    """As much of S3 as listing and reading need. Only the bucket `logs` may be read."""
+
+    def do_GET(self):
+        address = urlsplit(self.path)
+        bucket, _, key = unquote(address.path)[1:].partition("/")
+        if bucket != "logs":
+            return self.answer(403, b"<Error><Code>AccessDenied</Code></Error>")
+        if not key:
+            return self.answer(200, self.listing(dict(parse_qsl(address.query))))
+        if key not in OBJECTS:
+            return self.answer(404, b"<Error><Code>NoSuchKey</Code></Error>")
+        content = OBJECTS[key]
+        if "Range" not in self.headers:
+            return self.answer(200, content)
+        first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+        span = range(len(content))[
+            slice(int(first), int(last) + 1) if first else slice(-int(last), None)
+        ]
+        where = f"bytes {span[0]}-{span[-1]}/{len(content)}"
+        return self.answer(206, content[span.start : span.stop], [("Content-Range", where)])
+
+    do_HEAD = do_GET
+
+    def listing(self, query):
+        prefix, entries = query.get("prefix", ""), {}
+        for key in sorted(key for key in OBJECTS if key.startswith(prefix)):
+            name, slash, _ = key.removeprefix(prefix).partition("/")
+            entries[name] = (
+                f"<CommonPrefixes><Prefix>{prefix}{name}/</Prefix></CommonPrefixes>"
+                if slash and query.get("delimiter")
+                else f"<Contents><Key>{key}</Key><Size>{len(OBJECTS[key])}</Size></Contents>"
+            )
+        body = f"<KeyCount>{len(entries)}</KeyCount>{''.join(entries.values())}"
+        return f"<ListBucketResult>{body}</ListBucketResult>".encode()
+
+    def answer(self, status, body, headers=()):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Last-Modified", "Thu, 01 Jan 2026 00:00:00 GMT")
+        self.send_header("ETag", '"1"')
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module", autouse=True)
+def server(tmp_path_factory):
+    nowhere = str(tmp_path_factory.mktemp("aws") / "absent")
+    with ThreadingHTTPServer(("127.0.0.1", 0), S3) as s3, pytest.MonkeyPatch.context() as patch:
+        settings = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{s3.server_port}",
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "hunter2",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_CONFIG_FILE": nowhere,
+            "AWS_SHARED_CREDENTIALS_FILE": nowhere,
+            "NO_PROXY": "127.0.0.1",
+            "no_proxy": "127.0.0.1",
+        }
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
+            patch.delenv(name, raising=False)
+        Thread(target=s3.serve_forever, args=(0.01,), daemon=True).start()
+        yield
+        s3.shutdown()
+
+
+@pytest.mark.parametrize("address", ["export", "export/", "export/*/part*", "exp*"])
+def test_a_bucket_is_read_by_the_rules_of_a_folder(address):
+    assert rows(f"s3://logs/{address}") == [("01", 1), ("01", 0), ("New York", 1)]
+
+
+def test_text_is_read_from_a_bucket():
+    source = open_log(["s3://logs/log.csv", "s3://logs/*.csv"], WANTED, Format())
+    assert source.frame.collect().rows() == [("A", "1")]
+    assert [(each.name, each.rows) for each in source.inputs()] == [("s3://logs/log.csv", 1)]
+
+
+@pytest.mark.parametrize("address", ["", "delta", "delta/day=1", "delta/*/*.parquet"])
+def test_a_delta_table_in_a_bucket_is_refused(address):
+    assert "'s3://logs/delta' is a Delta table" in refusal(f"s3://logs/{address}")
+
+
+@pytest.mark.parametrize(
+    ("address", "said"),
+    [
+        ("s3://logs/gone", "does not exist"),
+        ("s3://locked/log", "credentials"),
+        ("s3://dummy:hunter2@logs/log.csv", "no credentials"),
+        ("s3://logs/log.csv?token=hunter2", "no credentials"),
+        ("ftp://dummy:hunter2@127.0.0.1/log.csv", "not read"),
+    ],
+)
+def test_a_failure_names_its_cause_and_no_secret(address, said):
+    message = refusal(address)
+    assert said in message and "hunter2" not in message
