@@ -82,7 +82,8 @@ class Bucket:
         return sorted(map(self._entry, found), key=lambda entry: entry.path)
 
     def _entry(self, info: Any) -> Entry:
-        return Entry(info.path, not info.is_file, info.size or 0, (info.path, info.is_file))
+        identity = (self._files.type_name, self._root.partition("//")[2], info.path, info.is_file)
+        return Entry(info.path, not info.is_file, info.size or 0, identity)
 
     def ancestors(self, folder: str) -> list[str]:
         names = folder.split("/")

@@ -53,6 +53,11 @@ class Grid:
             return cells
         return self._fitted(row)
 
+    @property
+    def blank(self) -> Event:
+        """With one column, an empty value and a blank line look the same."""
+        return Event.LONE_BLANK if len(self.header.cells) == 1 else Event.BLANK
+
     @cached_property
     def _name_keys(self) -> set[str]:
         return set(map(name_key, self.header.cells))
@@ -60,8 +65,7 @@ class Grid:
     def _why_no_case(self, row: Row, label: str) -> Event | None:
         """`label` is the row's first filled cell."""
         if not label:
-            # With one column, an empty value and a blank line look the same.
-            return Event.LONE_BLANK if len(self.header.cells) == 1 else Event.BLANK
+            return self.blank
         if name_key(label) in self._name_keys and noncases.is_header(row.cells, self.header.cells):
             self._refuse_other_order(row)
             return Event.HEADER

@@ -145,21 +145,25 @@ class Listing:
     def _keep(self, part: Part, check_attempt: bool) -> None:
         store, entry, folder = part.store, part.entry, parent(part.entry.path)
         self._hits += 1
-        if managed.may_be_table_file(entry.name) and folder not in self._plain_folders:
-            for ancestor in store.ancestors(folder):
-                if ancestor not in self._plain_folders:
-                    managed.refuse_table(store, ancestor)
-                    self._plain_folders.add(ancestor)
-            self._plain_folders.add(folder)
+        if managed.may_be_table_file(entry.name):
+            self._refuse_table_above(store, folder)
         if check_attempt and leftovers.may_be_attempt(entry):
-            if folder not in self._void:
-                self._void[folder] = leftovers.void_attempts(store, store.children(folder))
-            if reason := self._void[folder].get(entry.name):
+            if (address := store.address(folder)) not in self._void:
+                self._void[address] = leftovers.void_attempts(store, store.children(folder))
+            if reason := self._void[address].get(entry.name):
                 return self._skip(store, entry, reason)
         if not entry.size:
             return self._skip(store, entry, leftovers.EMPTY)
         self._parts.setdefault(entry.identity, part)
         return None
+
+    def _refuse_table_above(self, store: Store, folder: str) -> None:
+        if store.address(folder) in self._plain_folders:
+            return
+        for each in (*store.ancestors(folder), folder):
+            if store.address(each) not in self._plain_folders:
+                managed.refuse_table(store, each)
+                self._plain_folders.add(store.address(each))
 
     def _skip(self, store: Store, entry: Entry, reason: Reason) -> None:
         self._skipped[reason][entry.identity] = store.address(entry.path)

@@ -44,10 +44,9 @@ def is_total(cells: Sequence[str]) -> bool:
 
 
 def may_mark_noncase(labels: pl.Series, names: Sequence[str]) -> pl.Series:
-    """Which values, as the first filled cell of a row, could make it a header or a total."""
-    bare = labels.str.strip_chars(BLANKS)
+    """Which trimmed values, as the first filled cell of a row, could make it a header or a total."""
     keys = [name.strip(BLANKS).lower() for name in filled(names)]
-    return bare.str.to_lowercase().is_in(keys) | bare.str.contains(_TOTAL)
+    return labels.str.to_lowercase().is_in(keys) | labels.str.contains(_TOTAL)
 
 
 def footer_start(last: Sequence[Row], width: int, tally: Tally) -> int:

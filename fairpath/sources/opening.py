@@ -69,10 +69,8 @@ def _open_files(listing: Listing, wanted: Wanted, format: Format) -> Source:
     tables: list[Table] = [*texts, *(WorkbookTable(p, wanted, format) for p in by_kind["workbook"])]
     typed = parquet.pieces()
     if not (pieces := typed + pieces_of(tables, wanted)):
-        why = " ".join(note.message for note in notes)
-        raise InputError(
-            f"{shown(listing.name)} is empty. Check the path and the export. {why}".strip()
-        )
+        problem = f"{shown(listing.name)} is empty. Check the path and the export."
+        raise InputError(" ".join([problem, *(note.message for note in notes)]))
     frame, absences = combine(pieces, wanted)
     filled = [table for table in tables if not table.empty]
     notes += absences + copies.same_content(

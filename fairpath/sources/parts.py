@@ -25,7 +25,7 @@ def shown(address: str) -> str:
 def unreachable(store: Store, path: str, error: OSError) -> InputError:
     """A failure of the disk or network. A store's own words may quote credentials."""
     cause = (
-        f"{error.strerror or 'it is not an ordinary file'}. Check the path and its permissions."
+        f"{error.strerror or 'it is a pipe or a broken link'}. Name a file that can be read."
         if store.is_local
         else "the store refused or did not answer. Check the address, credentials and region."
     )

@@ -88,12 +88,13 @@ def _without_noncases(cells: pl.DataFrame, lines: pl.Series, grid: Grid) -> pl.D
     """Shows the grid just those rows whose first filled cell could mark a row as no case."""
     rest, doubtful = cells.with_columns(lines.alias(_LINE)), []
     for name in cells.columns:
-        values = rest[name].unique()
-        marks = values.filter(noncases.may_mark_noncase(values, grid.header.cells))
-        blanks = values.filter(values.str.strip_chars(BLANKS) == "")
-        doubtful.append(rest.filter(pl.col(name).is_in(marks.implode())))
-        if (rest := rest.filter(pl.col(name).is_in(blanks.implode()))).is_empty():
+        labels = rest[name].str.strip_chars(BLANKS)
+        doubtful.append(rest.filter(noncases.may_mark_noncase(labels, grid.header.cells)))
+        if (rest := rest.filter(labels == "")).is_empty():
             break
-    rows = pl.concat([*doubtful, rest]).sort(_LINE).iter_rows()
+    if rest.height:
+        grid.tally.add(grid.blank, rest[_LINE][0], rest.height)
+    rows = pl.concat(doubtful).sort(_LINE).iter_rows()
     skipped = [row[-1] for row in rows if grid.case(Row(row[-1], list(row[:-1]))) is None]
-    return cells.filter(~lines.is_in(skipped)) if skipped else cells
+    dropped = pl.concat([rest[_LINE], pl.Series(skipped, dtype=lines.dtype)])
+    return cells.filter(~lines.is_in(dropped.implode())) if len(dropped) else cells

@@ -66,7 +66,10 @@ class Disk:
         is_folder = stat.S_ISDIR(status.st_mode)
         # Some network drives give every file the inode 0.
         identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
-        return Entry(path, is_folder, status.st_size, identity)
+        # A pipe has no size, and must be refused, not skipped as empty.
+        return Entry(
+            path, is_folder, status.st_size if stat.S_ISREG(status.st_mode) else 1, identity
+        )
 
     def children(self, folder: str) -> list[Entry]:
         paths = sorted(joined(folder, child.name) for child in Path(folder).iterdir())
@@ -78,6 +81,8 @@ class Disk:
         return [each.as_posix() for each in (real, *real.parents)]
 
     def open(self, path: str) -> BinaryIO:
+        if not Path(path).is_file():
+            raise OSError(path)
         return Path(path).open("rb")
 
     def address(self, path: str) -> str:

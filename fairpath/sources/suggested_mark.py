@@ -12,6 +12,8 @@ SAMPLE_ROWS = 2_000
 
 def mark_of(cells: pl.Series, default: DecimalMark | None) -> DecimalMark | None:
     """The mark that the cells show; `default` if they show none, and None if they show both."""
+    if default == "." and not cells.str.contains(",", literal=True).any():
+        return default
     clues = number_clues(cells.drop_nulls())
     if "," in clues:
         return None if "." in clues else ","

@@ -1,4 +1,5 @@
 import json
+import os
 
 import polars as pl
 import pytest
@@ -143,3 +144,9 @@ def test_a_broken_link_is_not_passed_over(tmp_path):
 def test_too_many_files_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "FILES", 1)
     assert "more than 1 files" in refusal(folder(tmp_path, {"a": A, "b": B}))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_refused_and_not_taken_for_empty(tmp_path):
+    os.mkfifo(folder(tmp_path, {"a.parquet": A}) / "b.csv")
+    assert "b.csv': it is a pipe" in refusal(tmp_path)

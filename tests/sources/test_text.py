@@ -2,6 +2,8 @@ import bz2
 import gzip
 import io
 import lzma
+import subprocess
+import sys
 import zipfile
 
 import polars as pl
@@ -232,3 +234,14 @@ def test_a_case_that_holds_a_columns_name_is_no_header(log, content):
 def test_a_row_of_units_is_warned_of(log):
     assert "units" in warnings(read(log("grp,hired\n,flag\n" + "A,1\n" * 3))[1])
     assert read(log("grp,hired\nB,NA\n" + "A,1\n" * 3))[1] == []
+
+
+def test_python_exits_cleanly_straight_after_a_look_at_the_top(log):
+    script = """
+import sys
+from fairpath.contract.format import Format
+from fairpath.sources import open_log
+open_log(sys.argv[1], None, Format()).frame.head(1).collect()
+"""
+    path = log(PLAIN + "A,1\n" * 2_000_000)
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 0
