@@ -1,0 +1,48 @@
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from fairpath.contract.document import read_yaml
+from fairpath.drafting import draft_contract
+
+
+@dataclass
+class Drafted:
+    log: Path
+    text: str
+
+    @property
+    def keys(self):
+        return read_yaml(self.text.encode(), "The draft").data
+
+    @property
+    def stages(self):
+        return [stage["name"] for stage in self.keys["stages"]]
+
+    @property
+    def prose(self):
+        """The text with its wrapped comments on one line."""
+        return " ".join(word for word in self.text.split() if word != "#")
+
+
+@pytest.fixture
+def draft(tmp_path):
+    """Drafts a contract for a file, or for columns that are first written to one."""
+
+    def make(log, format=None):
+        if isinstance(log, dict):
+            columns, log = log, tmp_path / "log.csv"
+            pl.DataFrame(columns).write_csv(log)
+        return Drafted(log, draft_contract([str(log)], format))
+
+    return make
+
+
+@pytest.fixture
+def pick():
+    """Draws 400 values from those given."""
+    chance = random.Random(7)
+    return lambda *values: chance.choices(values, k=400)
