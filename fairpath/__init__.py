@@ -9,7 +9,7 @@ if _TYPE_CHECKING:
     from fairpath.contract.model import Contract
     from fairpath.disclosure.published import Published
     from fairpath.outputs.files import load
-    from fairpath.pipeline import audit, validate
+    from fairpath.pipeline import audit, count, validate
     from fairpath.result import Result
 
 __version__ = "0.1.0"
@@ -22,6 +22,7 @@ __all__ = [
     "QualityError",
     "Result",
     "audit",
+    "count",
     "load",
     "validate",
 ]
@@ -32,6 +33,7 @@ _HOMES = {
     "Published": "disclosure.published",
     "Result": "result",
     "audit": "pipeline",
+    "count": "pipeline",
     "load": "outputs.files",
     "validate": "pipeline",
 }

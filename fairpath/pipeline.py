@@ -1,6 +1,8 @@
 """An audit, step by step."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -9,22 +11,27 @@ from fairpath.analyses.checks import overall_verdict
 from fairpath.analyses.measure import measure
 from fairpath.contract.load import ContractLike, load_contract
 from fairpath.contract.model import Contract
-from fairpath.counting.count import count
+from fairpath.counting import count as counting
+from fairpath.counting import saved
+from fairpath.counting.engines import EngineName
 from fairpath.counting.keys import Plan
 from fairpath.counting.local import Progress
-from fairpath.errors import QualityError
+from fairpath.errors import InputError, QualityError
+from fairpath.outputs.folder import replace_file
 from fairpath.paths.trace import Paths, trace
 from fairpath.quality.findings import Finding, failure_message, quality_table
 from fairpath.quality.inspect import inspect
 from fairpath.result import Result
 from fairpath.rollup.query import roll_up
 from fairpath.sources import Log
+from fairpath.wording import quoted
 
 
 def audit(log: Log, contract: ContractLike | None = None, **keys: Any) -> Result:
     """Audits a log.
 
-    `log` is a file, folder, glob or list of them, or a Polars, pandas, Arrow or DuckDB frame.
+    `log` is a file, folder, glob or list of them, or a frame of Polars, pandas, Arrow, DuckDB
+    or Spark.
     `contract` is a path, a dict or a Contract. Keywords are contract keys, and override it.
 
     Raises ContractError, InputError, or QualityError if a data check stops the audit.
@@ -35,6 +42,13 @@ def audit(log: Log, contract: ContractLike | None = None, **keys: Any) -> Result
 def validate(log: Log, contract: ContractLike | None = None, **keys: Any) -> pl.DataFrame:
     """Runs the data checks alone, and gives the `quality` table. Raises as `audit` does."""
     return examine(log, load_contract(contract, keys)).passed()
+
+
+def count(
+    log: Log, contract: ContractLike | None = None, *, out: str | os.PathLike[str], **keys: Any
+) -> None:
+    """Saves a log's counts, unmasked, in a file that `audit` takes in place of the log."""
+    save_counts(log, load_contract(contract, keys), Path(out).expanduser())
 
 
 @dataclass(frozen=True)
@@ -55,15 +69,36 @@ class Examined:
         return quality
 
 
-def examine(log: Log, contract: Contract, progress: Progress | None = None) -> Examined:
+def examine(
+    log: Log, contract: Contract, progress: Progress | None = None, engine: EngineName = "polars"
+) -> Examined:
     plan = Plan(contract)
-    paths = trace(count(log, plan, progress), plan)
+    paths = trace(counting.count(log, plan, progress, engine), plan)
     return Examined(paths, inspect(paths))
+
+
+def save_counts(
+    log: Log,
+    contract: Contract,
+    out: Path,
+    progress: Progress | None = None,
+    engine: EngineName = "polars",
+) -> Paths:
+    if out.exists() and saved.record_of(out) is None:
+        raise InputError(
+            f"{quoted(out, 200)} is there already, and is no count file. Choose another name."
+        )
+    plan = Plan(contract)
+    paths = trace(counting.count(log, plan, progress, engine, to_save=True), plan)
+    replace_file(out, saved.as_bytes(paths.tally, plan))
+    return paths
 
 
 def conclude(examined: Examined) -> Result:
     quality, contract = examined.passed(), examined.paths.plan.contract
     measured = measure(examined.paths, roll_up(examined.paths))
-    tables = {name: table.frame for name, table in measured.tables.items()} | {"quality": quality}
+    tables = {name: table.finish(table.frame) for name, table in measured.tables.items()} | {
+        "quality": quality
+    }
     verdict = overall_verdict(tables["checks"], [check.name for check in contract.checks])
     return Result(contract, verdict, tables, examined.findings, measured)

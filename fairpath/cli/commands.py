@@ -4,7 +4,7 @@ import io
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -35,6 +35,7 @@ Stages = Annotated[
 ]
 Label = Annotated[str | None, typer.Option("--label", metavar="COLUMN", help="A yes/no label.")]
 Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to write the audit.")]
+Engine = Annotated[Literal["polars", "spark"], typer.Option(help="What counts the log.")]
 Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show small counts, for internal use.")]
 Strict = Annotated[
     bool, typer.Option("--strict", help="Exit with 4 if the verdict is inconclusive.")
@@ -70,13 +71,14 @@ def audit(
     out: Out = None,
     unmasked: Unmasked = False,
     strict: Strict = False,
+    engine: Engine = "polars",
 ) -> None:
     """Show which stage opens a gap, for whom, and how surely."""
     with reported():
         from fairpath.cli import running
 
         terms = running.contract_from(contract, _keys(group, stage, label))
-        sys.exit(running.audit(logs, terms, out, unmasked=unmasked, strict=strict).value)
+        sys.exit(running.audit(logs, terms, engine, out, unmasked=unmasked, strict=strict).value)
 
 
 @app.command()
@@ -91,13 +93,52 @@ def validate(
         typer.Option(metavar="FILE", help="Save the Great Expectations suite as JSON."),
     ] = None,
     unmasked: Unmasked = False,
+    engine: Engine = "polars",
 ) -> None:
     """Run the data checks alone."""
     with reported():
         from fairpath.cli import running
 
         terms = running.contract_from(contract, _keys(group, stage, label))
-        sys.exit(running.validate(logs, terms, suite, unmasked=unmasked).value)
+        sys.exit(running.validate(logs, terms, engine, suite, unmasked=unmasked).value)
+
+
+@app.command()
+def count(
+    logs: Logs,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The count file to write.")],
+    contract: ContractFile = None,
+    group: Groups = None,
+    stage: Stages = None,
+    label: Label = None,
+    engine: Engine = "polars",
+) -> None:
+    """Save a log's counts, to be added to others and audited later."""
+    with reported():
+        from fairpath.cli import running
+
+        running.count(
+            logs, running.contract_from(contract, _keys(group, stage, label)), engine, out
+        )
+
+
+@app.command()
+def init(
+    logs: Logs,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A new file for the draft. Default: print it."),
+    ] = None,
+    contract: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A file with a `format` key, if the log needs one."),
+    ] = None,
+) -> None:
+    """Draft a commented contract from a log."""
+    with reported():
+        from fairpath.cli import drafts
+
+        drafts.init(logs, contract, out)
 
 
 @app.command()

@@ -14,11 +14,13 @@ from fairpath.cli.exits import Exit, exit_for, unless_unread
 from fairpath.cli.progress import scan_progress
 from fairpath.contract.load import load_contract
 from fairpath.contract.model import Contract
+from fairpath.counting.engines import EngineName
 from fairpath.disclosure.publish import publish
 from fairpath.errors import ContractError
 from fairpath.outputs import files, terminal
 from fairpath.outputs.folder import STOPPED, replace_file
 from fairpath.quality.findings import failure_message
+from fairpath.quality.parts import pending_cases
 from fairpath.quality.suite import suite_as_data
 from fairpath.shipped import shipped
 from fairpath.wording import counted, inert
@@ -48,15 +50,34 @@ def contract_from(path: str | None, keys: dict[str, Any]) -> Contract:
     return load_contract(path, keys)
 
 
-def _examine(logs: list[str], contract: Contract) -> pipeline.Examined:
+def _examine(logs: list[str], contract: Contract, engine: EngineName) -> pipeline.Examined:
     with scan_progress() as progress:
-        return pipeline.examine(logs, contract, progress)
+        return pipeline.examine(logs, contract, progress, engine)
+
+
+def count(logs: list[str], contract: Contract, engine: EngineName, out: Path) -> None:
+    with scan_progress() as progress:
+        paths = pipeline.save_counts(logs, contract, out, progress, engine)
+    if pending_cases(paths):
+        _note("Warning: some cases are pending. Count this part again once they close.")
+    saved = (
+        f"Counts saved to {inert(str(out), 200)}. They are unmasked, and the data checks run when "
+        "they are audited. Parts that are added must hold whole cases, each in one part only: "
+        "case ids are not compared across parts."
+    )
+    _print([Text(saved)])
 
 
 def audit(
-    logs: list[str], contract: Contract, out: Path | None, *, unmasked: bool, strict: bool
+    logs: list[str],
+    contract: Contract,
+    engine: EngineName,
+    out: Path | None,
+    *,
+    unmasked: bool,
+    strict: bool,
 ) -> Exit:
-    examined = _examine(logs, contract)
+    examined = _examine(logs, contract, engine)
     if examined.stopped:
         findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
         _note(f"fairpath: {failure_message(findings.quality)}")
@@ -74,8 +95,10 @@ def audit(
     return exit_for(published.verdict, strict)
 
 
-def validate(logs: list[str], contract: Contract, suite: Path | None, *, unmasked: bool) -> Exit:
-    examined = _examine(logs, contract)
+def validate(
+    logs: list[str], contract: Contract, engine: EngineName, suite: Path | None, *, unmasked: bool
+) -> Exit:
+    examined = _examine(logs, contract, engine)
     findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
     if suite:
         replace_file(suite, json.dumps(suite_as_data(examined.findings), indent=2).encode())
@@ -94,5 +117,7 @@ def demo(out: Path | None, *, unmasked: bool) -> Exit:
     """The breach that the demo finds is its purpose, so that is no reason to fail."""
     log, contract = (shipped(f"data/fixtures/credit.{kind}") for kind in ("parquet", "yaml"))
     _note(f"Auditing a synthetic credit process:\n  fairpath audit {log} --contract {contract}\n")
-    code = audit([str(log)], load_contract(contract, {}), out, unmasked=unmasked, strict=False)
+    code = audit(
+        [str(log)], load_contract(contract, {}), "polars", out, unmasked=unmasked, strict=False
+    )
     return Exit.OK if code == Exit.BREACHED else code

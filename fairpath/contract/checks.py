@@ -20,7 +20,7 @@ class Check(Part):
     """A threshold on one metric."""
 
     name: Text
-    metric: Literal[PlainMetric, LabelMetric]
+    metric: Literal[PlainMetric, LabelMetric, "equalized_odds"]
     min_ratio: Annotated[Number, Field(gt=0, le=1)] | None = None
     max_ratio: Annotated[Number, Field(ge=1)] | None = None
     max_difference: Share | None = None
@@ -36,6 +36,8 @@ class Check(Part):
     min_cases: int = Field(default=10, ge=1, le=10**15)
     """The smallest denominator that is judged."""
     basis: Literal["interval", "point"] = "interval"
+    adjusted: bool = False
+    """Judge the gap within `strata`, not the crude one."""
     action: Text | None = None
     """What is to be done on a breach."""
 
@@ -54,6 +56,8 @@ class Check(Part):
             raise ValueError(f"needs a threshold: one of {listing(RULES, last='or')}.")
         if len(given) > 1:
             raise ValueError(f"has {listing(given)}. Write a check for each.")
+        if given[0].endswith("value") and (self.adjusted or self.metric == "equalized_odds"):
+            raise ValueError("compares groups, so it needs a ratio or difference as its threshold.")
         return self
 
 

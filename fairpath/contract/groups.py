@@ -52,6 +52,20 @@ class Attribute(Part):
         return self
 
 
+class Split(Attribute):
+    """How a column that splits the cases into like kinds is read."""
+
+    @model_validator(mode="after")
+    def _no_reference(self) -> Self:
+        if self.reference is not None:
+            raise ValueError("takes no `reference`; only `groups` do. Remove it.")
+        return self
+
+
+class Stratum(Split):
+    """The same, for a column that may have very many values."""
+
+
 def _by_name(given: Any) -> Any:
     """Lets a plain list of columns, or a name with nothing after it, stand for the defaults."""
     if isinstance(given, Mapping):
@@ -70,11 +84,12 @@ def _by_name(given: Any) -> Any:
     return {name: {} if attribute is None else attribute for name, attribute in pairs}
 
 
-Attributes = Annotated[
-    dict[Text, Attribute],
-    Field(max_length=limits.ATTRIBUTES),
-    BeforeValidator(
-        _by_name,
-        json_schema_input_type=dict[str, Attribute | None] | list[str | dict[str, Attribute]] | str,
-    ),
-]
+def _forms(kind: Any) -> BeforeValidator:
+    forms = dict[str, kind | None] | list[str | dict[str, kind]] | str
+    return BeforeValidator(_by_name, json_schema_input_type=forms)
+
+
+_FEW = Field(max_length=limits.ATTRIBUTES)
+Attributes = Annotated[dict[Text, Attribute], _FEW, _forms(Attribute)]
+Splits = Annotated[dict[Text, Split], _FEW, _forms(Split)]
+Strata = Annotated[dict[Text, Stratum], _FEW, _forms(Stratum)]

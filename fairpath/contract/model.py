@@ -14,7 +14,7 @@ from fairpath.contract.base import Number, Part, Text, Texts, as_list
 from fairpath.contract.checks import Check, Disclosure, Groupings, Quality
 from fairpath.contract.conditions import Sql
 from fairpath.contract.format import Format
-from fairpath.contract.groups import Attributes
+from fairpath.contract.groups import Attributes, Splits, Strata
 from fairpath.contract.mistakes import Mistake, Mistakes, from_validation
 from fairpath.contract.references import dangling
 from fairpath.contract.shapes import Events, Join
@@ -63,6 +63,10 @@ class Contract(Part):
         Annotated[Literal["pairs", "all", "none"], Tag("")] | Annotated[Groupings, Tag(" ")],
         Discriminator(lambda given: "" if isinstance(given, str) else " "),
     ] = "pairs"
+    strata: Strata = Field(default={})
+    """Columns to compare like with like by. They add the table `adjusted`."""
+    within: Splits = Field(default={})
+    """Columns whose every value gets an audit of its own."""
     stages: Stages
     """The path, in order."""
     out_of_order: Literal["ignore", "skipped"] | None = None

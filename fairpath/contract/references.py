@@ -35,7 +35,7 @@ def dangling(keys: Mapping[str, Any]) -> Iterator[Mistake]:
     )
     if keys.get("label") is None:
         for at, check in checks:
-            if check.get("metric") in LABEL_METRICS:
+            if check.get("metric") in (*LABEL_METRICS, "equalized_odds"):
                 yield Mistake((*at, "metric"), "needs a label. Add `label: COLUMN`.")
         if _mapping(keys.get("quality")).get("max_missing_label") is not None:
             yield Mistake(("quality", "max_missing_label"), "needs a label. Add `label: COLUMN`.")
@@ -46,6 +46,7 @@ def dangling(keys: Mapping[str, Any]) -> Iterator[Mistake]:
                     ("intersections", place), "needs two attributes, as in [[race, sex]]."
                 )
     yield from _ids_as_groups(keys)
+    yield from _adjusted(keys, checks)
     yield from _event_keys(keys)
 
 
@@ -112,10 +113,22 @@ def _unknown(named: Named, valid: list[str], what: str) -> Iterator[Mistake]:
 
 def _ids_as_groups(keys: Mapping[str, Any]) -> Iterator[Mistake]:
     ids = {name_key(str(name)) for _, name in _items(keys.get("case_id"))}
-    for name in _attributes(keys.get("groups")) if len(ids) == 1 else []:
-        attribute = _mapping(_mapping(keys["groups"]).get(name))
-        if not attribute.get("sql") and name_key(str(attribute.get("column", name))) in ids:
-            yield Mistake(("groups", name), "is the case id, which may not be shown. Remove it.")
+    for key in ("groups", "within") if len(ids) == 1 else ():
+        for name in _attributes(keys.get(key)):
+            attribute = _mapping(_mapping(keys[key]).get(name))
+            if not attribute.get("sql") and name_key(str(attribute.get("column", name))) in ids:
+                yield Mistake((key, name), "is the case id, which may not be shown. Remove it.")
+
+
+def _adjusted(keys: Mapping[str, Any], checks: list[Any]) -> Iterator[Mistake]:
+    for at, check in checks:
+        if str(check.get("adjusted")).lower() not in ("true", "yes", "y", "t", "on", "1"):
+            continue
+        if not keys.get("strata"):
+            yield Mistake((*at, "adjusted"), "needs `strata`. Add the columns to adjust for.")
+        needs_label = check.get("metric") in (*LABEL_METRICS, "equalized_odds")
+        if needs_label and _mapping(keys.get("label")).get("weight"):
+            yield Mistake((*at, "adjusted"), "cannot be used with a weighted label. Use `within`.")
 
 
 def _event_keys(keys: Mapping[str, Any]) -> Iterator[Mistake]:

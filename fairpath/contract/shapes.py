@@ -22,6 +22,8 @@ class Events(Part):
     """The column that says how an activity ended."""
     attempt: Attempt = "any"
     """The default for each stage's `attempt`."""
+    split_by_case: bool = False
+    """Declares that no case has events in more than one count file, so they may be added."""
 
 
 def _paths(given: Any) -> Any:

@@ -176,6 +176,10 @@ class Label(Part):
     """Default: the column says yes."""
     negative: Test | None = None
     """Default: any other value."""
+    missing: Literal["random"] | None = None
+    """Declares that the cases with a label are like those without."""
+    weight: Text | None = None
+    """For a random audit sample: the column that says how many cases a labelled one stands for."""
 
     def as_stage(self) -> Stage:
         """A label is read as a stage is, with positive for passed and negative for failed."""
@@ -184,6 +188,8 @@ class Label(Part):
     @model_validator(mode="after")
     def _distinct_values(self) -> Self:
         _refuse_overlap({"positive": self.positive, "negative": self.negative}, self.column)
+        if self.missing and self.weight:
+            raise ValueError("has both `missing` and `weight`. Keep one.")
         return self
 
 

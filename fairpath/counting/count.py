@@ -1,35 +1,42 @@
 """Counts a log, and scans it again in the rare case that the first scan shows a need to."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from fairpath import limits
+from fairpath.counting.engines import Engine, EngineName, engine_for
 from fairpath.counting.expressions import narrow
 from fairpath.counting.guard import TooManyCells, TooManyValues
 from fairpath.counting.keys import Key, Plan, attribute_key
-from fairpath.counting.local import Progress, count_locally
+from fairpath.counting.local import Progress
+from fairpath.counting.saved import count_files, read_counts, signatures
 from fairpath.counting.spellings import Spellings
 from fairpath.counting.tables import Table, open_tables
 from fairpath.counting.tally import Facts, Tally, merged
 from fairpath.errors import FairpathError, InputError
 from fairpath.matching import name_key
-from fairpath.sources import open_log
 from fairpath.wording import quoted
 
-Counter = Callable[[Spellings, frozenset[Key]], pl.DataFrame]
 
-
-def count(log: Any, plan: Plan, progress: Progress | None = None) -> Tally:
-    tables = open_tables(log, plan, open_log)
+def count(
+    log: Any,
+    plan: Plan,
+    progress: Progress | None = None,
+    engine_name: EngineName = "polars",
+    *,
+    to_save: bool = False,
+) -> Tally:
+    """The tally of a log, or of the count files given in its place."""
+    if files := count_files(log):
+        saved = read_counts(files, plan)
+        return replace(saved, cells=_within_limits(saved.cells, plan))
+    engine = engine_for(log, plan, engine_name, progress)
+    tables = open_tables(log, plan, engine.open)
     try:
-        cells, facts = _settled(
-            lambda spellings, narrowed: count_locally(tables, plan, spellings, narrowed, progress),
-            plan,
-            tables,
-        )
+        cells, facts = _settled(engine, plan, tables)
+        reports = list(map(engine.report, tables))
     except FairpathError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
@@ -38,14 +45,17 @@ def count(log: Any, plan: Plan, progress: Progress | None = None) -> Tally:
                 raise blamed from None
         raise
     facts.add("rows_declared", n=tables[0].source.rows)
-    inputs = [item for table in tables for item in table.source.inputs()]
-    if inputs and inputs[0].rows is None and len(tables[0].source.inputs()) == 1:
+    facts.add("rows_undeclared", n=facts.total("rows_read") * (tables[0].source.rows is None))
+    inputs, log_files = [each for read, _ in reports for each in read], len(reports[0][0])
+    if log_files == 1 and inputs[0].rows is None:
         inputs[0] = replace(inputs[0], rows=facts.total("rows_read"))
-    notes = tuple(note for table in tables for note in table.source.notes())
-    return Tally(cells, facts, tuple(inputs), notes)
+    tally = Tally(cells, facts, tuple(inputs), tuple(n for _, notes in reports for n in notes))
+    return (
+        replace(tally, signatures=tuple(signatures(tally, log_files, plan))) if to_save else tally
+    )
 
 
-def _settled(counter: Counter, plan: Plan, tables: list[Table]) -> tuple[pl.DataFrame, Facts]:
+def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> tuple[pl.DataFrame, Facts]:
     """Counts until no column proves to have too many values, or to be spelt another way."""
     joined = {
         name_key(column): (table.format, table.source.decimal)
@@ -58,36 +68,39 @@ def _settled(counter: Counter, plan: Plan, tables: list[Table]) -> tuple[pl.Data
     while True:
         spellings = replace(spellings, facts=Facts())
         try:
-            cells = within_limits(counter(spellings, narrowed), plan)
+            cells = engine.count(tables, plan, spellings, narrowed)
+            if cells.height > limits.CELLS:
+                raise TooManyCells
         except TooManyValues as many:
             if stuck := [key for key in many.keys if key not in can_narrow - narrowed]:
-                raise too_many_values(stuck[0], plan) from None
+                raise _too_many_values(stuck[0], plan) from None
             narrowed |= set(many.keys)
         except TooManyCells:
             if narrowed == can_narrow:
-                raise too_many_cells() from None
+                raise _too_many_cells() from None
             narrowed = frozenset(can_narrow)
         else:
             if not (corrections := spellings.corrections()):
-                return cells, spellings.facts
+                return _within_limits(cells, plan), spellings.facts
             spellings = replace(spellings, settled={**spellings.settled, **corrections})
 
 
-def within_limits(cells: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+def _within_limits(cells: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     """Applies the limits exactly, so that no result depends on what the scan's samples saw."""
     for key in plan.keys:
-        if key.name in cells and cells[key.name].drop_nulls().n_unique() > limits.DISTINCT_VALUES:
+        values = cells[key.name].drop_nulls() if key.is_limited and key.name in cells else None
+        if values is not None and values.n_unique() > limits.DISTINCT_VALUES:
             if key.kind == "group":
-                raise too_many_values(key, plan)
+                raise _too_many_values(key, plan)
             fewer = narrow(pl.col(key.name), pl.String(), plan.known_values(key))
             cells = merged(cells.with_columns(fewer.alias(key.name)))
     if cells.height > limits.CELLS:
-        raise TooManyCells
+        raise _too_many_cells()
     return cells
 
 
-def too_many_values(key: Key, plan: Plan) -> InputError:
-    names = (name for name, a in plan.attributes.items() if attribute_key(name, a) == key)
+def _too_many_values(key: Key, plan: Plan) -> InputError:
+    names = (name for name, a in plan.traits if attribute_key(name, a) == key)
     return InputError(
         f"{quoted(next(names, plan.spelling(key.source)))} has more than the limit of "
         f"{limits.DISTINCT_VALUES:,} distinct values, so it cannot be a group. If it is a number, "
@@ -95,8 +108,8 @@ def too_many_values(key: Key, plan: Plan) -> InputError:
     )
 
 
-def too_many_cells() -> InputError:
+def _too_many_cells() -> InputError:
     return InputError(
-        f"The attributes, label and stages give more than the limit of {limits.CELLS:,} "
+        f"The attributes, strata, label and stages give more than the limit of {limits.CELLS:,} "
         "combinations. Audit fewer attributes at once, or make them coarser with `bins` or `sql`."
     )

@@ -18,8 +18,8 @@ class TooManyValues(Exception):
     """These keys have more distinct values than the limit."""
 
     def __init__(self, keys: Iterable[Key]) -> None:
-        super().__init__()
         self.keys = list(keys)
+        super().__init__(self.keys)
 
 
 class TooManyCells(Exception):
@@ -30,7 +30,7 @@ class Guard:
     """Looks at a sample of each batch, so it may notice late but is never wrong about values."""
 
     def __init__(self, keys: Iterable[Key]) -> None:
-        self._keys = {key.name: key for key in keys if key.kind != "listed"}
+        self._keys = {key.name: key for key in keys if key.is_limited}
         self._values: dict[str, set[Any]] = {}
         self._cells: set[int] = set()
         self._lock = threading.Lock()
@@ -40,14 +40,16 @@ class Guard:
         seen = {column.name: set(_distinct(column)) for column in sample.iter_columns()}
         with self._lock:
             for name, values in seen.items():
-                self._values.setdefault(name, set()).update(values)
+                if len(known := self._values.setdefault(name, set())) <= limits.CELLS // 10:
+                    known.update(values)
             sizes = {name: len(values) for name, values in self._values.items()}
         crowded = [
             key for name, key in self._keys.items() if sizes.get(name, 0) > limits.DISTINCT_VALUES
         ]
         if crowded:
             raise TooManyValues(crowded)
-        if math.prod(sizes.values()) > limits.CELLS:
+        # A sample sees only some of a long column's values, hence the wide margin.
+        if math.prod(sizes.values()) > limits.CELLS // 10:
             hashes = keys.hash_rows()
             self._cells.update(hashes.filter(hashes % _ONE_CELL_IN == 0))
             # The margin keeps a log that is just within the limit from being refused by chance.

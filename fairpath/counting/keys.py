@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from fairpath.contract.conditions import columns_in
-from fairpath.contract.groups import Attribute
+from fairpath.contract.groups import Attribute, Stratum
 from fairpath.contract.model import Contract, path_of
 from fairpath.contract.stages import Match, Stage
 from fairpath.matching import NO, NOT_AVAILABLE, YES, match_key, name_key
@@ -14,7 +14,9 @@ from fairpath.matching import NO, NOT_AVAILABLE, YES, match_key, name_key
 #: Stands for every value that the contract does not list, in a column with too many to keep.
 OTHER = "\0other"
 
-Kind = Literal["group", "value", "listed", "stray", "band", "bounds", "present", "condition"]
+Kind = Literal[
+    "group", "many", "value", "listed", "stray", "band", "bounds", "present", "condition"
+]
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Key:
     """One column of the cells.
 
     - `group`, `value`: the value as it is written, for an attribute or for a test.
+    - `many`: the same, with no limit on how many values there are.
     - `listed`: the same, but OTHER unless the contract lists it.
     - `stray`: the value, only if it is no number.
     - `band`: which bin a number is in. `bounds`: whether it is within them. Null if no number.
@@ -41,7 +44,11 @@ class Key:
 
     @property
     def is_text(self) -> bool:
-        return self.kind in ("group", "value", "listed", "stray")
+        return self.kind in ("group", "many", "value", "listed", "stray")
+
+    @property
+    def is_limited(self) -> bool:
+        return self.kind in ("group", "value", "stray")
 
     def sibling(self, kind: Kind) -> "Key":
         return Key(kind, self.source, self.is_sql)
@@ -61,7 +68,8 @@ def _test_key(test: Match, column: str) -> Key:
 def attribute_key(name: str, attribute: Attribute) -> Key:
     source = attribute.sql or name_key(attribute.column or name)
     cuts = tuple(("from", float(cut)) for cut in attribute.bins)
-    return Key("band" if cuts else "group", source, bool(attribute.sql), cuts)
+    kind: Kind = "band" if cuts else "many" if isinstance(attribute, Stratum) else "group"
+    return Key(kind, source, bool(attribute.sql), cuts)
 
 
 @dataclass(frozen=True)
@@ -129,10 +137,25 @@ class Plan:
         return dict(self.contract.groups)
 
     @cached_property
+    def traits(self) -> list[tuple[str, Attribute]]:
+        """Everything that is read as an attribute is: groups, `within` and strata."""
+        contract = self.contract
+        return [*contract.groups.items(), *contract.within.items(), *contract.strata.items()]
+
+    @cached_property
+    def weight(self) -> Key | None:
+        """A sample has few weights, so they are kept exactly."""
+        label = self.contract.label
+        if label is None or label.weight is None:
+            return None
+        column = label.weight.replace('"', '""')
+        return Key("many", f'cast("{column}" as double)', is_sql=True)
+
+    @cached_property
     def case_keys(self) -> list[Key]:
         """The keys of the attributes and the label."""
-        keys: list[Key] = []
-        for name, attribute in self.attributes.items():
+        keys = [self.weight] if self.weight else []
+        for name, attribute in self.traits:
             keys.append(key := attribute_key(name, attribute))
             if key.kind == "band":
                 keys.append(key.sibling("stray"))
@@ -165,7 +188,7 @@ class Plan:
             if step.key(test).source == key.source
             for value in test.listed
         ]
-        for name, attribute in self.attributes.items():
+        for name, attribute in self.traits:
             if attribute_key(name, attribute).source == key.source:
                 listed += [*attribute.missing, *(v for vs in attribute.merge.values() for v in vs)]
         if self.contract.events:
@@ -182,7 +205,7 @@ class Plan:
         uses += [(c, "where") for c in columns_in(contract.where)] if contract.where else []
         if events := contract.events:
             uses += [(c, "events") for c in (events.activity, events.time, events.outcome) if c]
-        for name, attribute in self.attributes.items():
+        for name, attribute in self.traits:
             read = columns_in(attribute.sql) if attribute.sql else [attribute.column or name]
             uses += [(column, f"the attribute {name}") for column in read]
         for step in self.all_steps:
@@ -191,6 +214,8 @@ class Plan:
                 uses += [
                     (c, user) for c in (columns_in(test.sql) if test.sql else [step.reads(test)])
                 ]
+        if contract.label and contract.label.weight:
+            uses.append((contract.label.weight, "label"))
         uses += [(column, "join") for join in contract.join for column in join.key]
         first: dict[str, tuple[str, str]] = {}
         for use in uses:

@@ -48,7 +48,7 @@ def count_rows(
         columns.append(reader.condition(contract.where).alias(KEEP))
     if contract.count:
         columns.append(cases_in_row(operands, operands.column(contract.count)))
-    if hashes and contract.case_id:
+    if contract.case_id:
         columns.append(id_hash(contract.case_id, schema).alias(ID_HASH))
     return Scan(plan.keys, facts, hashes).cells(rows.select(columns))
 
@@ -64,6 +64,24 @@ def _with_joins(log: pl.LazyFrame, tables: list[Table], facts: Facts) -> pl.Lazy
     return log
 
 
+def watched(
+    rows: pl.LazyFrame, facts: Facts, tell: Callable[[int], None] = lambda _: None
+) -> pl.LazyFrame:
+    """Counts the rows as they pass."""
+
+    def watch(batch: pl.DataFrame) -> pl.DataFrame:
+        facts.add("rows_read", n=batch.height)
+        tell(facts.counts["rows_read", "", ""])
+        return batch
+
+    return rows.map_batches(watch, streamable=True)
+
+
+def in_scope(rows: pl.LazyFrame, plan: Plan, spellings: Spellings) -> pl.LazyFrame:
+    reader = KeyReader(plan, Operands(rows.collect_schema(), spellings))
+    return rows.filter(reader.condition(plan.contract.where)) if plan.contract.where else rows
+
+
 def count_locally(
     tables: list[Table],
     plan: Plan,
@@ -72,14 +90,8 @@ def count_locally(
     progress: Progress | None,
 ) -> pl.DataFrame:
     contract, facts, log = plan.contract, spellings.facts, tables[0]
-
-    def watch(batch: pl.DataFrame) -> pl.DataFrame:
-        facts.add("rows_read", n=batch.height)
-        if progress:
-            progress(facts.counts["rows_read", "", ""], log.source.rows)
-        return batch
-
-    rows = _with_joins(log.frame().map_batches(watch, streamable=True), tables, facts)
+    rows = watched(log.frame(), facts, lambda n: progress(n, log.source.rows) if progress else None)
+    rows = _with_joins(rows, tables, facts)
     if not contract.case_id or contract.events:
         return count_rows(rows, plan, spellings, narrowed)
     with scratch_folder() as folder:
@@ -87,9 +99,6 @@ def count_locally(
         cells = count_rows(rows, plan, spellings, narrowed, hashes)
         suspects = hashes.suspects()
     if suspects is None or len(suspects):
-        cases = _with_joins(log.frame(), tables, Facts())
-        if contract.where:
-            reader = KeyReader(plan, Operands(cases.collect_schema(), spellings))
-            cases = cases.filter(reader.condition(contract.where))
+        cases = in_scope(_with_joins(log.frame(), tables, Facts()), plan, spellings)
         facts.add("repeated_id", n=repeated_ids(cases, contract.case_id, suspects))
     return cells

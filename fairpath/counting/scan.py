@@ -79,8 +79,9 @@ class Scan:
             for name in batch.columns:
                 if name.startswith(FLAG):
                     self.facts.add(*name.split(":", 2)[1:], n=_cases(batch, batch[name]))
-            if self.hashes and ID_HASH in batch:
+            if ID_HASH in batch:
                 self.facts.add("empty_id", n=batch[ID_HASH].null_count())
+            if ID_HASH in batch and self.hashes:
                 self.hashes.add(batch[ID_HASH].drop_nulls().to_numpy())
             guard.inspect(batch[keys])
             return batch[[*keys, *sums]]

@@ -24,6 +24,9 @@ class Facts:
         self.counts: Counter[Fact] = Counter(counts or {})
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[type["Facts"], tuple[Counter[Fact]]]:
+        return Facts, (self.counts,)
+
     def add(self, kind: str, subject: str = "", value: str = "", *, n: float | None = 1) -> None:
         if n:
             with self._lock:
@@ -49,6 +52,8 @@ class Tally:
     facts: Facts
     inputs: tuple[Input, ...] = ()
     notes: tuple[Note, ...] = ()
+    signatures: tuple[str, ...] = ()
+    """A mark for each file that was counted, where the tally is to be saved."""
 
 
 def merged(cells: pl.DataFrame) -> pl.DataFrame:
@@ -65,4 +70,5 @@ def added(tallies: Iterable[Tally]) -> Tally:
         Facts(sum((part.facts.counts for part in parts), Counter())),
         tuple(item for part in parts for item in part.inputs),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        tuple(signature for part in parts for signature in part.signatures),
     )

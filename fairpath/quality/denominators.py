@@ -52,7 +52,7 @@ def _totals(paths: Paths) -> Iterator[Finding]:
         yield Finding(
             "rows_read",
             LOG,
-            abs(declared - facts.total("rows_read")),
+            abs(declared + facts.total("rows_undeclared") - facts.total("rows_read")),
             lambda n: (
                 f"The rows read differ from those the log declares by {n}. Check that "
                 "nothing was writing to it, and run again."

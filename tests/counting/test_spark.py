@@ -1,0 +1,172 @@
+"""Every scenario gives the same tables on Spark as on this machine."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import fairpath as fp
+from fairpath import pipeline
+from fairpath.contract.load import load_contract
+from fairpath.synthetic import CREDIT
+
+FIXTURES = Path(__file__).parents[2] / "data" / "fixtures"
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java 17, which is not here"),
+    pytest.mark.skipif(not importlib.util.find_spec("pyspark"), reason="PySpark is not installed"),
+    pytest.mark.xdist_group("spark"),
+]
+
+
+@pytest.fixture(scope="module")
+def spark():
+    from fairpath.counting.spark import session
+
+    started = session()
+    started.conf.set("spark.sql.shuffle.partitions", 3)
+    started.conf.set("spark.sql.adaptive.coalescePartitions.enabled", False)
+    yield started
+    started.stop()
+
+
+def distributed(spark, frame):
+    return spark.createDataFrame(frame.to_arrow()).repartition(3)
+
+
+def assert_same(on_spark, at_home):
+    assert list(on_spark.tables) == list(at_home.tables)
+    for name, table in at_home.tables.items():
+        ours = on_spark.tables[name]
+        if name == "quality":  # A Spark frame does not declare its rows.
+            ours, table = (t.filter(pl.col("check_name") != "rows_read") for t in (ours, table))
+        assert_frame_equal(ours, table, check_exact=True)
+    assert on_spark.verdict == at_home.verdict
+
+
+def awkward_log():
+    cases = range(240)
+    return pl.DataFrame(
+        {
+            "Id.part": [n // 2 for n in cases],
+            "side": ["ab"[n % 2] for n in cases],
+            "Race `x`": [[" Black", "black", "White", None, "Unknown"][n % 5] for n in cases],
+            "age": [[25.0, 45.0, 70.0, float("nan"), 8888.0, None, 40.0][n % 7] for n in cases],
+            "score": pl.Series([[0.7, 0.2, 0.9][n % 3] for n in cases], dtype=pl.Float32),
+            "income": [["1.200,50", "900", "1.100", "NA"][n % 4] for n in cases],
+            "debt": [Decimal(n) / 4 for n in cases],
+            "applied": [date(2026, 1 + n % 12, 1) for n in cases],
+            "funded": [datetime(2026, 3, 1) if n % 11 else None for n in cases],
+            "n": [n % 4 for n in cases],
+        }
+    )
+
+
+AWKWARD = {
+    "case_id": ["id.part", "side"],
+    "count": "n",
+    "where": "applied >= '2026-03-01' and debt < 55.5",
+    "groups": {
+        "race": {"column": "race `x`", "missing": ["unknown"]},
+        "age": {"bins": [40, 62], "missing": [8888]},
+    },
+    "stages": [
+        {"name": "model", "column": "score", "passed": {"at_least": 0.7}},
+        {"name": "policy", "passed": {"sql": "income > 1000"}, "empty": "pending"},
+        {"name": "funded", "passed": "present"},
+    ],
+    "out_of_order": "ignore",
+}
+SAMPLED = CREDIT.contract() | {
+    "label": {"column": "qualified", "weight": "w"},
+    "groups": ["community"],
+    "within": ["sex"],
+    "strata": ["branch"],
+}
+
+
+def sampled_log():
+    row = pl.int_range(pl.len())
+    return CREDIT.sample(3000, seed=3).with_columns(
+        qualified=pl.when(row % 2 == 0).then("qualified"), w=2.0, branch=row % 7
+    )
+
+
+@pytest.mark.parametrize(("log", "contract"), [(awkward_log, AWKWARD), (sampled_log, SAMPLED)])
+def test_a_spark_frame_gives_the_same_tables(spark, log, contract):
+    assert_same(fp.audit(distributed(spark, log()), contract), fp.audit(log(), contract))
+
+
+@pytest.mark.parametrize("name", ["credit.parquet", "hiring.csv", "benefits.csv"])
+def test_files_give_the_same_tables_and_inputs(spark, name):
+    log, contract = FIXTURES / name, load_contract((FIXTURES / name).with_suffix(".yaml"), {})
+    on_spark = pipeline.conclude(pipeline.examine(log, contract, engine="spark"))
+    at_home = fp.audit(log, contract)
+    assert_same(on_spark, at_home)
+    assert on_spark._publish(True).inputs == at_home._publish(True).inputs
+
+
+def test_drifting_partitioned_and_large_files_are_shared_out(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("fairpath.counting.cluster._ROWS_IN_A_TASK", 25)
+    parts = {"01": [1, 0] * 40, "1": [True, True, False] * 5, "New%20York": ["Y", "n"] * 6}
+    for region, hired in parts.items():
+        (tmp_path / f"region={region}").mkdir()
+        pl.DataFrame({"hired": hired}).write_parquet(tmp_path / f"region={region}" / "p.parquet")
+    contract = fp.Contract(groups=["region"], stages=["hired"])
+    on_spark = pipeline.conclude(pipeline.examine(tmp_path, contract, engine="spark"))
+    assert_same(on_spark, fp.audit(tmp_path, contract))
+    passed = dict(on_spark.stages.select("group_name", "passed").iter_rows())
+    assert passed == {"all": 56, "01": 40, "1": 10, "New York": 6}
+
+
+def test_events_and_joins_of_frames_give_the_same_tables(spark):
+    log, people = (pl.read_csv(FIXTURES / f"{n}.csv") for n in ("benefits", "benefits_people"))
+    people = people.head(900)
+
+    def audit(log, people):
+        return fp.audit(log, FIXTURES / "benefits.yaml", join=[{"path": people, "key": "case_id"}])
+
+    assert_same(audit(distributed(spark, log), distributed(spark, people)), audit(log, people))
+
+
+def test_ids_and_keys_that_repeat_across_partitions_stop_the_audit(spark):
+    log = pl.DataFrame({"id": ["a", "b", "c", "a", "a", None], "k": [1, 2, 3, 4, 5, 6], "s": True})
+    table = pl.DataFrame({"k": ["1", "1", "2"], "g": ["A", "B", "A"]})
+    keys = {"case_id": "id", "groups": ["g"], "stages": ["s"], "join": {"path": table, "key": "k"}}
+    with pytest.raises(fp.QualityError) as stop:
+        fp.audit(distributed(spark, log), **keys)
+    failed = stop.value.quality.filter(status="failed").select("check_name", "observed")
+    assert dict(failed.iter_rows()) == {
+        "join_key_unique": 2,
+        "case_id_present": 1,
+        "case_id_unique": 3,
+    }
+
+
+def test_a_refusal_on_a_worker_reaches_the_user(spark):
+    log = spark.range(30_000).selectExpr("cast(id as string) as g", "true as s")
+    with pytest.raises(fp.InputError, match="2,000 distinct values"):
+        fp.audit(log, groups=["g"], stages=["s"])
+    with pytest.raises(fp.InputError, match="Did you mean 'g'"):
+        fp.audit(log, groups=["gg"], stages=["s"])
+
+
+def test_the_command_starts_a_local_session():
+    arguments = [str(FIXTURES / "credit.parquet"), "--contract", str(FIXTURES / "credit.yaml")]
+    runs = [
+        subprocess.run(
+            [sys.executable, "-m", "fairpath", "audit", *arguments, "--engine", engine],
+            capture_output=True,
+            text=True,
+        )
+        for engine in ("spark", "polars")
+    ]
+    assert [run.returncode for run in runs] == [1, 1], runs[0].stderr
+    assert runs[0].stdout == runs[1].stdout
