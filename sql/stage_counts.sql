@@ -1,12 +1,15 @@
 -- The cases in each state, for every grouping, label and stage.
 --
--- `visits` has a row for each combination of attributes, label, stage and state, over the cases
--- that entered that stage. Attributes are small codes in by_0, by_1 and so on, and are never null,
--- so a null in the result means rolled up. Only those column names are filled in below; no text
--- from a contract or a log ever becomes part of this query.
+-- `visits` has a row for each combination of its columns, over the cases that entered that stage.
+-- Attributes are small codes in by_0, by_1 and so on, and are never null, so a null in the result
+-- means rolled up. `part` is the separate audit of `within`, and `detail` is a stratum or a
+-- sampling weight; each is 0 where there is none. Only column names are filled in below, so no
+-- text from a contract or a log ever becomes part of this query.
 
 select
+    part,
     {attributes},
+    detail,
     label,
     stage,
     state,
@@ -15,7 +18,9 @@ select
     sum(attempts)::bigint as attempts
 from visits
 group by
+    part,
     grouping sets ({groupings}),
+    detail,
     label,
     stage,
     state,

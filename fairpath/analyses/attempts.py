@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fairpath.analyses.estimates import Estimates, rates_of
+from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.rates import Rates
 from fairpath.analyses.table import Figures, Table, build, grid, key_columns
 from fairpath.names import ALL, STATES
 from fairpath.stats.rates import quietly
@@ -13,8 +14,8 @@ def attempts_table(estimates: Estimates) -> Table:
     counts = estimates.counts
     places = range(counts.slots.end)
     group, stage = grid(range(len(counts.groups)), places)
-    terms = [[counts.term(s, (ALL, STATES), tries=n) for n in ([2], [1, 2], [1])] for s in places]
-    retries = rates_of(counts, counts.totals(group[:, None], np.array(terms)[stage]))
+    terms = [[counts.term(s, (ALL, STATES), tries=n) for n in ((2,), (1, 2), (1,))] for s in places]
+    retries = Rates.counted(counts, counts.totals(group[:, None], np.array(terms)[stage]))
     attempts, (low, high) = counts.attempts[group, stage], retries.interval(estimates.z)
     retried, cases = retries.totals[:, 0], retries.totals[:, 1]
     return build(
@@ -33,5 +34,5 @@ def attempts_table(estimates: Estimates) -> Table:
             },
             retries.totals,
         ),
-        denominators=retries.denominator,
+        denominators=cases,
     )

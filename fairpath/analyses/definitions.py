@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fairpath.names import ALL, GOES_ON, LABEL_METRICS, LEAVES, PLAIN_METRICS, STATES
-from fairpath.rollup.counts import Counts, Part
+from fairpath.rollup.counts import Counts, Part, Slots
 
 #: The states whose outcome is not known.
 OPEN = ("pending", "unknown")
@@ -18,16 +18,23 @@ class Fraction:
 
     def terms(self, counts: Counts, stage: int) -> tuple[int, int, int]:
         """The top, the whole denominator, and the rest."""
-        top, rest = self.at(counts, stage)
+        top, rest = self.at(counts.slots, stage)
         return counts.term(stage, *top), counts.term(stage, *top, *rest), counts.term(stage, *rest)
 
-    def at(self, counts: Counts, stage: int) -> tuple[tuple[Part, ...], tuple[Part, ...]]:
-        def widened(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-            # End to end, to have passed is to have been selected, even by skipping the last stage.
-            return tuple((label, GOES_ON if s == ("passed",) else s) for label, s in parts)
+    def at(self, slots: Slots, stage: int) -> tuple[tuple[Part, ...], tuple[Part, ...]]:
+        """End to end, to have passed is to have been selected, even by skipping the last stage."""
+        if stage < slots.end:
+            return self.top, self.rest
+        top, rest = (
+            tuple((ALL, GOES_ON) if p == _PASSED else p for p in ps) for ps in (self.top, self.rest)
+        )
+        return top, rest
 
-        at_end = stage == counts.slots.end
-        return (widened(self.top), widened(self.rest)) if at_end else (self.top, self.rest)
+    def without_unlabelled(self) -> "Fraction":
+        top, rest = (
+            tuple(p for p in parts if p[0] != "unknown") for parts in (self.top, self.rest)
+        )
+        return Fraction(top, rest, self.settled)
 
 
 def going_on(label: str) -> Fraction:
@@ -38,7 +45,7 @@ def _share_in(state: str, settled: bool = False) -> Fraction:
     return Fraction(((ALL, (state,)),), ((ALL, tuple(s for s in STATES if s != state)),), settled)
 
 
-_PASSED, _FAILED = ((ALL, ("passed",)),), ((ALL, ("failed",)),)
+_PASSED, _FAILED = (ALL, ("passed",)), (ALL, ("failed",))
 _TP, _FN = (("positive", GOES_ON),), (("positive", LEAVES),)
 _FP, _TN = (("negative", GOES_ON),), (("negative", LEAVES),)
 
@@ -46,8 +53,8 @@ FRACTIONS = {
     "selection_rate": going_on(ALL),
     "withdrawal_rate": _share_in("withdrawn"),
     "unknown_rate": _share_in("unknown", settled=True),
-    "pass_rate": Fraction(_PASSED, _FAILED, settled=True),
-    "fail_rate": Fraction(_FAILED, _PASSED, settled=True),
+    "pass_rate": Fraction((_PASSED,), (_FAILED,), settled=True),
+    "fail_rate": Fraction((_FAILED,), (_PASSED,), settled=True),
     "base_rate": Fraction(_TP + _FN, _FP + _TN),
     "true_positive_rate": Fraction(_TP, _FN),
     "false_negative_rate": Fraction(_FN, _TP),

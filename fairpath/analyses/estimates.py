@@ -1,65 +1,19 @@
 """Every metric of every group at every stage, as arrays that the tables draw on."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairpath.analyses.definitions import FRACTIONS, metric_names
+from fairpath.analyses.definitions import FRACTIONS, OPEN, Fraction, metric_names
+from fairpath.analyses.rates import Rates
+from fairpath.analyses.sampling import SamplingError, weighted_cases
+from fairpath.analyses.uncertain import Unlabelled, extreme, sample_of
 from fairpath.contract.model import Contract
+from fairpath.names import ALL, LABEL_METRICS, STATES
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import Ints
-from fairpath.stats.rates import (
-    Floats,
-    Interval,
-    Sample,
-    critical_z,
-    koopman_high,
-    koopman_low,
-    newcombe,
-    quietly,
-    wilson,
-)
-from fairpath.stats.significance import fisher
-
-
-@dataclass(frozen=True)
-class Rates:
-    """Some rates, with the totals behind them."""
-
-    totals: Ints
-    """On the last axis: the numerator, the denominator and the remainder."""
-    seen: Sample
-
-    def at(self, index: Any) -> "Rates":
-        return Rates(self.totals[index], self.seen.at(index))
-
-    @property
-    def value(self) -> Floats:
-        return self.seen.rate
-
-    @property
-    def denominator(self) -> Ints:
-        return self.seen.n.astype(np.int64)
-
-    def interval(self, z: float) -> Interval:
-        return wilson(self.seen, z)
-
-    def difference(self, other: "Rates", z: float) -> tuple[Floats, Floats, Floats]:
-        return self.value - other.value, *newcombe(self.seen, other.seen, z)
-
-    @quietly
-    def ratio(self, other: "Rates", z: float) -> tuple[Floats, Floats, Floats]:
-        low, high = koopman_low(self.seen, other.seen, z), koopman_high(self.seen, other.seen, z)
-        return self.seen.x * other.seen.n / (other.seen.x * self.seen.n), low, high
-
-    def p_value(self, other: "Rates") -> Floats:
-        return fisher(self.seen, other.seen)
-
-
-def rates_of(counts: Counts, totals: Ints) -> Rates:
-    values = counts[totals].astype(float)
-    return Rates(totals, Sample(values[..., 0], values[..., 1]))
+from fairpath.stats.rates import Sample, critical_z, quietly
 
 
 @dataclass(frozen=True)
@@ -69,6 +23,8 @@ class Estimates:
     metrics: tuple[str, ...]
     rates: Rates
     """By group, stage (with `end_to_end` last) and metric."""
+    unlabelled: Unlabelled | None
+    """Set where the contract lets labelled cases stand for the others."""
 
     @property
     def z(self) -> float:
@@ -84,8 +40,62 @@ class Estimates:
 
 
 def estimate(counts: Counts, contract: Contract) -> Estimates:
-    metrics = metric_names(counts.slots.labelled)
+    metrics, label = metric_names(counts.slots.labelled), contract.label
+    rates = Rates.counted(counts, _totals(counts, metrics, FRACTIONS.__getitem__))
+    unknown = [(ALL, OPEN), *([("unknown", STATES)] if label else [])]
+    if len(counts.terms[counts.term(counts.slots.end, *unknown)]):
+        low, high = (_totals(counts, metrics, lambda m, h=h: extreme(m, h)) for h in (False, True))  # type: ignore[misc]
+        least, most = (Rates.counted(counts, totals).seen for totals in (low, high))
+        rates = replace(
+            rates,
+            bound_totals=np.concatenate([rates.totals, low, high], -1),
+            least=least,
+            most=most,
+        )
+    assumed = Unlabelled.of(counts) if label and (label.missing or label.weight) else None
+    estimates = Estimates(contract, counts, metrics, rates, assumed)
+    if assumed:
+        rates = _with_assumption(estimates, assumed)
+    if rates.least is not rates.most:
+        # Where one extreme leaves no case in the denominator, the other is the only value.
+        least, most = _either(rates.least, rates.most), _either(rates.most, rates.least)
+        rates = replace(rates, least=least, most=most)
+    return replace(estimates, rates=rates)
+
+
+def _totals(counts: Counts, metrics: tuple[str, ...], define: Callable[[str], Fraction]) -> Ints:
     stages = range(counts.slots.end + 1)
-    terms = [[FRACTIONS[metric].terms(counts, stage) for metric in metrics] for stage in stages]
-    totals = counts.totals(np.arange(len(counts.groups)).reshape(-1, 1, 1, 1), terms)
-    return Estimates(contract, counts, metrics, rates_of(counts, totals))
+    terms = [[define(metric).terms(counts, stage) for metric in metrics] for stage in stages]
+    return counts.totals(np.arange(len(counts.groups)).reshape(-1, 1, 1, 1), terms)
+
+
+def _either(one: Sample, other: Sample) -> Sample:
+    return Sample(*np.where(one.n > 0, one, other))
+
+
+@quietly
+def _with_assumption(estimates: Estimates, unlabelled: Unlabelled) -> Rates:
+    """The label metrics again, with labelled cases standing for the unlabelled."""
+    counts, slots, rates = estimates.counts, estimates.counts.slots, estimates.rates
+    weights, everyone = counts.weights, np.arange(len(counts.groups))
+    cube = unlabelled.kept(weighted_cases(counts, weights) if weights else counts.cases, everyone)
+    error = SamplingError.of(counts, weights, estimates.z) if weights else None
+    samples = np.array([rates.estimate, rates.down, rates.up, rates.least, rates.most])
+    for metric, name in enumerate(estimates.metrics):
+        for stage in estimates.stages if name in LABEL_METRICS else ():
+            point = sample_of(cube, slots, FRACTIONS[name], stage)
+            sure = error.samples(cube, FRACTIONS[name], stage) if error else (point, point)
+            ends = [
+                np.array(sample_of(cube, slots, extreme(name, high), stage))
+                * np.nan_to_num(side.n / point.n, nan=1)
+                for high, side in zip((False, True), sure, strict=True)
+            ]
+            samples[:, :, :, stage, metric] = [point, *sure, *ends]
+    ends_totals = [
+        _totals(counts, estimates.metrics, lambda m, h=high: extreme(m, h).without_unlabelled())  # type: ignore[misc]
+        for high in (False, True)
+    ]
+    needs_label = np.isin(estimates.metrics, LABEL_METRICS)[:, None]
+    blind = np.where(needs_label, unlabelled.totals(counts)[:, None, None], rates.totals[..., :1])
+    bound_totals = np.concatenate([rates.totals, *ends_totals, blind], -1)
+    return Rates(rates.totals, bound_totals, rates.seen, *(Sample(*each) for each in samples))

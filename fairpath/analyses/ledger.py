@@ -19,9 +19,12 @@ def ledger_table(estimates: Estimates) -> Table:
     reference = counts.groups.reference[group]
     own, theirs = (estimates.rates.at((g, stage, metric)) for g in (group, reference))
     log_ratio, low, high = np.log(own.ratio(theirs, estimates.z))
+    least, most = np.log(own.ratio_bounds(theirs))
     by_path = np.arange(len(group)).reshape(-1, end + 1)
-    shares = people_by_stage(own.seen.at(by_path[:, :end]), theirs.seen.at(by_path[:, :end]))
-    in_all = (own.seen.n * (own.value - theirs.value))[by_path[:, end]]
+    shares = people_by_stage(
+        own.estimate.at(by_path[:, :end]), theirs.estimate.at(by_path[:, :end])
+    )
+    in_all = (own.estimate.n * (own.value - theirs.value))[by_path[:, end]]
     both = beside(own.totals, theirs.totals)
     # The product of the reference's later rates is its selected over those who went on from here.
     selected = estimates.rates.totals[reference, end, metric, 0]
@@ -38,7 +41,10 @@ def ledger_table(estimates: Estimates) -> Table:
             {"people": np.column_stack([shares, in_all]).ravel()},
             beside(both, selected, _stand_ins(estimates, group, stage, metric)),
         ),
-        denominators=beside(own.denominator, theirs.denominator),
+        Figures(
+            {"bound_low": least, "bound_high": most}, beside(own.bound_totals, theirs.bound_totals)
+        ),
+        denominators=both[:, [1, 4]],
     )
 
 

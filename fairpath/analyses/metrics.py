@@ -1,7 +1,12 @@
 """The tables `metrics` and `gaps`: each rate on its own, and against the reference's."""
 
+import numpy as np
+
 from fairpath.analyses.estimates import Estimates
 from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
+from fairpath.rollup.groups import Ints
+from fairpath.stats.pooling import pooled, prior_strength
+from fairpath.stats.rates import Floats, Sample, quietly
 
 
 def metrics_table(estimates: Estimates) -> Table:
@@ -9,14 +14,51 @@ def metrics_table(estimates: Estimates) -> Table:
     group, stage, metric = grid(range(len(counts.groups)), estimates.stages, range(len(metrics)))
     rates = estimates.rates.at((group, stage, metric))
     low, high = rates.interval(estimates.z)
+    weighted = {"weighted_denominator": rates.estimate.n} if counts.weights else {}
     return build(
         counts,
         estimates.min_count,
         key_columns(counts, group, stage).with_columns(metric=named(metrics, metric)),
         Figures({"numerator": counts[rates.totals[:, 0]]}, rates.totals[:, 0]),
         Figures({"denominator": rates.denominator}, rates.totals[:, 1]),
-        Figures({"value": rates.value, "low": low, "high": high}, rates.totals),
-        denominators=rates.denominator,
+        Figures({**weighted, "value": rates.value, "low": low, "high": high}, rates.totals),
+        Figures({"bound_low": rates.least.rate, "bound_high": rates.most.rate}, rates.bound_totals),
+        _pooled(estimates, (group, stage, metric)),
+        denominators=rates.totals[:, 1],
+    )
+
+
+@quietly
+def _pooled(estimates: Estimates, rows: tuple[Ints, Ints, Ints]) -> Figures:
+    groups, rates = estimates.counts.groups, estimates.rates
+    size = np.minimum(rates.down.n, rates.up.n)
+    own = Sample(np.nan_to_num(rates.value * size), size)
+    everyone = rates.at(groups.everyone)
+    others = np.maximum(everyone.seen.n - rates.seen.n, 0)
+    elsewhere = Sample(*np.subtract(everyone.estimate, rates.estimate)).rate.clip(0, 1)
+
+    def over_block(values: Floats) -> Floats:
+        counted = np.nan_to_num(values) * groups.known[:, None, None]
+        starts = np.unique(groups.block, return_index=True)[1]
+        return np.asarray(np.add.reduceat(counted, starts)[groups.block])
+
+    mean = over_block(own.x) / over_block(size)
+    disagreement = over_block(size * (own.rate - mean) ** 2 / (mean * (1 - mean)))
+    strength = prior_strength(
+        over_block(1.0 * (size > 0)), over_block(size), over_block(size**2), disagreement
+    )
+    figures = pooled(
+        own,
+        Sample(np.nan_to_num(elsewhere * others), others),
+        strength,
+        float(estimates.contract.confidence),
+    )
+    return Figures(
+        {
+            name: each[rows]
+            for name, each in zip(("pooled", "pooled_low", "pooled_high"), figures, strict=True)
+        },
+        beside(rates.totals[rows], everyone.totals[rows]),
     )
 
 
@@ -33,6 +75,7 @@ def gaps_table(estimates: Estimates) -> Table:
         )
         for end, values in zip(("", "_low", "_high"), figures, strict=True)
     }
+    least, most = own.ratio_bounds(theirs)
     return build(
         counts,
         estimates.min_count,
@@ -42,5 +85,8 @@ def gaps_table(estimates: Estimates) -> Table:
         Figures({"value": own.value}, own.totals),
         Figures({"reference_value": theirs.value}, theirs.totals),
         Figures({**compared, "p_value": own.p_value(theirs)}, beside(own.totals, theirs.totals)),
-        denominators=beside(own.denominator, theirs.denominator),
+        Figures(
+            {"bound_low": least, "bound_high": most}, beside(own.bound_totals, theirs.bound_totals)
+        ),
+        denominators=beside(own.totals[:, 1], theirs.totals[:, 1]),
     )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from fairpath.analyses.definitions import going_on
-from fairpath.analyses.estimates import Estimates, rates_of
-from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
+from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.rates import Rates
+from fairpath.analyses.table import Figures, Table, build, grid, key_columns, named
 from fairpath.names import ALL, GOES_ON, LABELS, LEAVES, STATES
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import Ints
@@ -20,12 +21,14 @@ def stages_table(estimates: Estimates) -> Table:
         return counts.totals(group[:, None], np.array(terms)[label, stage])
 
     states = totals(
-        [[tuple(counts.term(s, (n, [state])) for state in STATES) for s in places] for n in labels]
+        [[tuple(counts.term(s, (n, (state,))) for state in STATES) for s in places] for n in labels]
     )
-    rate = rates_of(
+    rate = Rates.counted(
         counts, totals([[going_on(n).terms(counts, s) for s in places] for n in labels])
     )
-    so_far = rates_of(counts, totals([[_so_far(counts, n, s) for s in places] for n in labels]))
+    so_far = Rates.counted(
+        counts, totals([[_so_far(counts, n, s) for s in places] for n in labels])
+    )
     shown = {
         "population": so_far.totals[:, 1],
         "entered": rate.totals[:, 1],
@@ -46,7 +49,7 @@ def stages_table(estimates: Estimates) -> Table:
             },
             so_far.totals,
         ),
-        denominators=beside(rate.denominator),
+        denominators=rate.totals[:, 1],
     )
 
 

@@ -1,6 +1,6 @@
 """A table that knows which counts each of its figures rests on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +19,19 @@ class Figures:
     columns: Mapping[str, Any]
     rests_on: Ints
     """For each row, the ids of the totals that these columns are worked out from."""
+    withheld: Bools | None = None
+    """Rows where they would give away a count that is no total, and so are always masked."""
 
 
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
-    rests_on: Mapping[tuple[str, ...], Ints]
-    """For each set of figure columns, the totals behind each row."""
+    rests_on: Mapping[tuple[str, ...], tuple[Ints, Bools]]
+    """For each set of figure columns: the totals behind each row, and whether it is withheld."""
+    denominators: Ints
+    """The totals behind each row's `unreliable` flag."""
+    finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
+    """Builds sentences from figures. It is applied after masking."""
 
 
 def grid(*axes: Any) -> list[Ints]:
@@ -72,15 +78,29 @@ def build(
 ) -> Table:
     """Lays out keys, then figures and plain columns in the order given, then the two flags."""
     columns, rests_on = keys.get_columns(), {}
-    small = is_small(counts.values, min_count)
-    suppressed = np.zeros(keys.height, bool)
+    values, never = counts.values, np.zeros(keys.height, bool)
+    small, suppressed = is_small(values, min_count), never.copy()
     for part in parts:
         if isinstance(part, pl.DataFrame):
             columns += part.get_columns()
             continue
-        columns += [_column(name, values) for name, values in part.columns.items()]
-        rests_on[tuple(part.columns)] = totals = beside(part.rests_on)
+        columns += [_column(name, figures) for name, figures in part.columns.items()]
+        totals = beside(part.rests_on)
+        rests_on[tuple(part.columns)] = totals, never if part.withheld is None else part.withheld
         suppressed |= small[totals].any(axis=1)
-    unreliable = np.asarray((beside(denominators) < RELIABLE_FROM).any(axis=1))
+    unreliable = np.asarray((values[beside(denominators)] < RELIABLE_FROM).any(axis=1))
     flags = [pl.Series("suppressed", suppressed), pl.Series("unreliable", unreliable)]
-    return Table(pl.DataFrame([*columns, *flags]), rests_on)
+    return Table(pl.DataFrame([*columns, *flags]), rests_on, beside(denominators))
+
+
+def stacked(tables: Sequence[Table], finish: Callable[[pl.DataFrame], pl.DataFrame]) -> Table:
+    """The rows of tables that have the same columns."""
+    rests_on = {
+        name: (
+            np.concatenate([t.rests_on[name][0] for t in tables]),
+            np.concatenate([t.rests_on[name][1] for t in tables]),
+        )
+        for name in tables[0].rests_on
+    }
+    denominators = np.concatenate([table.denominators for table in tables])
+    return Table(pl.concat(table.frame for table in tables), rests_on, denominators, finish)

@@ -39,7 +39,7 @@ def publish(
         return safe(finding.cases, finding.of, rest)
 
     tables = {
-        name: table.frame if unmasked else _masked(table)
+        name: table.finish(table.frame if unmasked else _masked(table))
         for name, table in (measured.tables if measured else {}).items()
     }
     tables["quality"] = quality_table(findings, shown)

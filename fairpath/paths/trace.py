@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fairpath import limits
+from fairpath.contract.groups import Attribute
 from fairpath.counting.events import attempts_name, state_name, tries_name
 from fairpath.counting.keys import Plan, Step
 from fairpath.counting.states import CODE, UNEXPECTED, Reading, with_match_keys
@@ -12,7 +14,7 @@ from fairpath.counting.tally import CASES, Tally, merged
 from fairpath.names import LABELS
 from fairpath.paths.groups import Grouped, group_cells, tallied
 
-LABEL = "label"
+LABEL, PART, STRATUM, WEIGHT = "label", "part", "stratum", "weight"
 UNLABELLED = LABELS.index("unknown")
 
 #: How many cases have an unexpected value, and how often each such value occurs.
@@ -32,7 +34,13 @@ class Paths:
     cells: pl.DataFrame
     """Groups are their places in `Grouped.sizes`, the label is its place in LABELS, and a state is
     its code, or null at a stage that was not entered."""
+    details: Mapping[str, pl.DataFrame]
+    """The same cells split further, by STRATUM or by WEIGHT, where the contract asks for it."""
+    parts: pl.DataFrame
+    """The `within_` columns of each PART."""
     attributes: tuple[Grouped, ...]
+    splits: tuple[Grouped, ...]
+    """The columns of `within` and `strata`."""
     unexpected: Mapping[int | None, Unexpected]
     """For each stage's place, and None for the label."""
     out_of_order: tuple[int, ...]
@@ -49,15 +57,64 @@ def goes_on(place: int) -> pl.Expr:
     return (pl.col(state_name(place)) <= CODE["skipped"]).fill_null(False)
 
 
+def exit_place(stages: int) -> pl.Expr:
+    """The place of the stage at which a cell's cases left; one past the last if selected."""
+    return pl.sum_horizontal(goes_on(place).cast(pl.Int64) for place in range(stages))
+
+
+def _coded(
+    cells: pl.DataFrame, traits: Mapping[str, Attribute]
+) -> tuple[list[Grouped], list[pl.Series]]:
+    """Each trait's groups, and each cell's place among them."""
+    found = [group_cells(cells, name, attribute) for name, attribute in traits.items()]
+    codes = [
+        groups.cast(pl.Enum(list(grouped.sizes)))
+        .to_physical()
+        .cast(pl.Int32)
+        .alias(group_name(place))
+        for place, (grouped, groups) in enumerate(found)
+    ]
+    return [grouped for grouped, _ in found], codes
+
+
+def _combined(codes: list[pl.Series]) -> pl.Expr:
+    """One number, from 0, for each combination of codes."""
+    return pl.struct(codes).rank("dense").cast(pl.Int64) - 1 if codes else pl.lit(0, pl.Int64)
+
+
+def _in_groups(
+    cells: pl.DataFrame, plan: Plan
+) -> tuple[pl.DataFrame, pl.DataFrame, list[Grouped], list[Grouped]]:
+    """The cells with their codes, the parts, the attributes and the splits."""
+    contract = plan.contract
+    (attributes, codes), (within, parts), (strata, likes) = (
+        _coded(cells, traits) for traits in (contract.groups, contract.within, contract.strata)
+    )
+    cells = cells.with_columns(
+        *codes, _combined(parts).alias(PART), _combined(likes).alias(STRATUM)
+    )
+    names = [
+        pl.Series(f"within_{grouped.name}", list(grouped.sizes), pl.String).gather(code)
+        for grouped, code in zip(
+            within, pl.DataFrame(parts).unique().sort(pl.all()) if parts else [], strict=True
+        )
+    ]
+    return cells, pl.DataFrame(names), attributes, [*within, *strata]
+
+
+def _details(cells: pl.DataFrame, kept: list[str], plan: Plan) -> dict[str, pl.DataFrame]:
+    details = {STRATUM: merged(cells.select(*kept, STRATUM))} if plan.contract.strata else {}
+    if plan.weight:
+        weight = pl.col(plan.weight.name).cast(pl.Float64).alias(WEIGHT)
+        valid = weight.is_between(1e-9, limits.CASES) & (pl.col(LABEL) != UNLABELLED)
+        details[WEIGHT] = merged(cells.filter(valid).select(*kept, weight))
+    return details
+
+
 def trace(tally: Tally, plan: Plan) -> Paths:
     events, places = plan.contract.events, range(len(plan.steps))
     cells = with_match_keys(tally.cells, plan.case_keys if events else plan.keys)
-    attributes = []
-    for place, (name, attribute) in enumerate(plan.attributes.items()):
-        grouped, groups = group_cells(cells, name, attribute)
-        codes = groups.cast(pl.Enum(list(grouped.sizes))).to_physical().cast(pl.Int32)
-        cells = cells.with_columns(codes.alias(group_name(place)))
-        attributes.append(grouped)
+    cells, parts, attributes, splits = _in_groups(cells, plan)
     if not events:
         cells = cells.with_columns(
             Reading(step).state().alias(state_name(place)) for place, step in enumerate(plan.steps)
@@ -83,14 +140,26 @@ def trace(tally: Tally, plan: Plan) -> Paths:
     }
     labels = label.replace_strict([CODE["passed"], CODE["failed"]], [0, 1], default=UNLABELLED)
     kept = [
+        PART,
         *map(group_name, range(len(attributes))),
         LABEL,
         *map(state_name, places),
         *(name(place) for place in places for name in (tries_name, attempts_name) if events),
         CASES,
     ]
-    cells = merged(cells.with_columns(labels.cast(pl.UInt8).alias(LABEL)).select(kept))
-    return Paths(plan, tally, cells, tuple(attributes), unexpected, out_of_order, undecided)
+    cells = cells.with_columns(labels.cast(pl.UInt8).alias(LABEL))
+    return Paths(
+        plan,
+        tally,
+        merged(cells.select(kept)),
+        _details(cells, kept, plan),
+        parts,
+        tuple(attributes),
+        tuple(splits),
+        unexpected,
+        out_of_order,
+        undecided,
+    )
 
 
 def _unexpected(odd: pl.DataFrame, step: Step) -> Unexpected:

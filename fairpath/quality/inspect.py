@@ -4,11 +4,20 @@ from fairpath.paths.trace import Paths
 from fairpath.quality.assembly import assembly_findings
 from fairpath.quality.denominators import denominator_findings
 from fairpath.quality.findings import Finding
+from fairpath.quality.labels import label_findings
 from fairpath.quality.missingness import missingness_findings
+from fairpath.quality.parts import part_findings
 from fairpath.quality.suite import judged
 from fairpath.quality.values import value_findings
 
 
 def inspect(paths: Paths) -> list[Finding]:
-    kinds = (assembly_findings, value_findings, denominator_findings, missingness_findings)
+    kinds = (
+        part_findings,
+        assembly_findings,
+        value_findings,
+        denominator_findings,
+        missingness_findings,
+        label_findings,
+    )
     return judged([finding for kind in kinds for finding in kind(paths)])

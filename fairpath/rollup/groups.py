@@ -21,12 +21,17 @@ NO_GROUP = -1
 
 @dataclass(frozen=True)
 class Groups:
+    """Groups are compared inside a *block*: one grouping, in one of the parts of `within`."""
+
     attributes: Sequence[Grouped]
     groupings: Sequence[Grouping]
+    parts: pl.DataFrame
+    """The `within_` columns of each part. With no `within` there are none, and one part."""
+    part: Ints
+    grouping: Ints
+    """For each group, its place in `groupings`. Grouping 0 is everyone."""
     codes: Ints
     """For each group and attribute, the value's place in `Grouped.sizes`, or ROLLED_UP."""
-    grouping: Ints
-    """For each group, its place in `groupings`. Group 0 is everyone."""
     sizes: Ints
 
     def __len__(self) -> int:
@@ -42,6 +47,7 @@ class Groups:
         titles = [", ".join(self.attributes[a].name for a in g) or ALL for g in self.groupings]
         named = pl.concat_str(pl.all(), separator=", ", ignore_nulls=True).replace("", ALL)
         return pl.DataFrame(values).select(
+            *(column.gather(self.part) for column in self.parts),
             pl.Series("grouped_by", titles).gather(self.grouping),
             named.alias("group_name"),
             pl.all(),
@@ -57,22 +63,41 @@ class Groups:
         counts = np.array([len(grouped.known) for grouped in self.attributes])
         return np.asarray((self.codes < counts).all(axis=1) & (self.grouping > 0))
 
-    def members(self, grouping: Grouping) -> Ints:
-        return np.flatnonzero(self.grouping == self.groupings.index(grouping))
+    @cached_property
+    def block(self) -> Ints:
+        """For each group, the number of its block."""
+        both = self.part * len(self.groupings) + self.grouping
+        return np.asarray(np.unique(both, return_inverse=True)[1], np.int64)
+
+    @cached_property
+    def everyone(self) -> Ints:
+        """For each group, the group of all cases in its part."""
+        return np.flatnonzero(self.grouping == 0)[self.part]
+
+    def blocks(self, chosen: Bools) -> list[Ints]:
+        """The chosen groups of each block that has any."""
+        groups = np.flatnonzero(chosen)
+        return np.split(groups, np.flatnonzero(np.diff(self.block[groups])) + 1)[: len(groups)]
+
+    def first_of_block(self, chosen: Bools, *order: NDArray[np.generic]) -> Ints:
+        """For each group, its block's chosen group that is least by these keys, or NO_GROUP."""
+        by_name = self.keys["group_name"].rank("ordinal").to_numpy()
+        ranked = np.lexsort((by_name, *order[::-1], ~chosen, self.block))
+        first = ranked[np.unique(self.block[ranked], return_index=True)[1]]
+        return np.asarray(np.where(chosen[first], first, NO_GROUP)[self.block], np.int64)
 
     @cached_property
     def reference(self) -> Ints:
-        """For each group, the reference of its grouping, or NO_GROUP."""
-        named = [list(a.sizes).index(a.reference) if a.reference else -2 for a in self.attributes]
-        found = np.full(len(self), NO_GROUP)
-        for grouping in self.groupings:
-            members = self.members(grouping)
-            known = members[self.known[members]]
-            combined = known[(self.codes[known] == named)[:, list(grouping)].all(axis=1)]
-            if len(known):
-                ranked = zip(-self.sizes[known], self.names(known), known, strict=True)
-                found[members] = combined[0] if len(combined) else min(ranked)[2]
-        return found
+        """For each group, the reference of its block, or NO_GROUP."""
+        wanted = np.full((self.part.max() + 1, len(self.attributes)), NO_GROUP)
+        for place, grouped in enumerate(self.attributes):
+            own = self.grouping == self.groupings.index((place,))
+            named = grouped.attribute.reference is not None and grouped.reference
+            code = list(grouped.sizes).index(named) if named else NO_GROUP
+            best = self.first_of_block(own & self.known, self.codes[:, place] != code, -self.sizes)
+            wanted[self.part[best >= 0], place] = self.codes[best[best >= 0], place]
+        combined = ((self.codes == wanted[self.part]) | (self.codes == ROLLED_UP)).all(axis=1)
+        return self.first_of_block(self.known, ~combined, -self.sizes)
 
     @cached_property
     def others(self) -> Ints:

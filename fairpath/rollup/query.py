@@ -11,8 +11,8 @@ from fairpath.counting.events import attempts_name, state_name, tries_name
 from fairpath.counting.tally import CASES
 from fairpath.database import connect
 from fairpath.errors import InputError
-from fairpath.paths.trace import LABEL, Paths, group_name
-from fairpath.rollup.counts import Counts, Slots
+from fairpath.paths.trace import LABEL, PART, STRATUM, WEIGHT, Paths, group_name
+from fairpath.rollup.counts import Counts, Detail, Slots
 from fairpath.rollup.groups import ROLLED_UP, Groups, Ints
 from fairpath.shipped import shipped
 
@@ -23,20 +23,25 @@ def slots_of(paths: Paths) -> Slots:
     return Slots(names, plan.label is not None, plan.contract.events is not None)
 
 
-def visits(paths: Paths) -> pl.DataFrame:
-    """A row for each combination of attributes and slot."""
-    slots, attributes = slots_of(paths), list(map(group_name, range(len(paths.attributes))))
-    zero = pl.lit(0, pl.Int64)
+def attribute_names(paths: Paths) -> list[str]:
+    return list(map(group_name, range(len(paths.attributes))))
+
+
+def visits(paths: Paths, detail: str | None = None) -> pl.DataFrame:
+    """A row for each combination of part, attributes, detail and slot."""
+    slots, zero = slots_of(paths), pl.lit(0, pl.Int64)
+    cells = paths.details[detail] if detail else paths.cells
     return pl.concat(
-        paths.cells.drop_nulls(state_name(place))
+        cells.drop_nulls(state_name(place))
         .with_columns(
+            detail=detail or zero,
             label=pl.col(LABEL) if slots.labelled else zero,
             stage=place,
             state=state_name(place),
             tries=pl.col(tries_name(place)) if slots.events else zero,
             attempts=pl.col(attempts_name(place)) if slots.events else zero,
         )
-        .group_by(*attributes, "label", "stage", "state", "tries")
+        .group_by(PART, *attribute_names(paths), "detail", "label", "stage", "state", "tries")
         .agg(pl.col("attempts").sum(), cases=pl.col(CASES).sum())
         for place in range(slots.end)
     )
@@ -47,22 +52,24 @@ def slot_of(rows: pl.DataFrame, slots: Slots) -> Ints:
     return np.asarray(np.ravel_multi_index(places, slots.shape), np.int64)
 
 
-def _refuse_too_many(paths: Paths, sets: Sequence[Grouping]) -> None:
-    attributes = paths.cells.select(map(group_name, range(len(paths.attributes)))).unique()
-    rows = 0
-    for grouping in sets[1:]:
-        rows += attributes.n_unique(list(map(group_name, grouping))) * len(paths.plan.steps)
-        if rows > limits.GROUP_STAGES:
+def _refuse_too_many(paths: Paths, sets: Sequence[Grouping], detail: str | None) -> None:
+    extra = [PART, detail] if detail else [PART]
+    cells = paths.details[detail] if detail else paths.cells
+    kinds, rows = cells.select(*extra, *attribute_names(paths)).unique(), 0
+    limit = limits.GROUP_DETAIL_STAGES if detail else limits.GROUP_STAGES
+    for grouping in sets:
+        rows += kinds.n_unique([*extra, *map(group_name, grouping)]) * len(paths.plan.steps)
+        if rows > limit:
             raise InputError(
-                f"Groups times stages come to more than the limit of {limits.GROUP_STAGES:,}. "
-                "List only the `intersections` that you need, or `merge` rare values."
+                f"Groups times stages{f' times each {detail}' if detail else ''} come to more than "
+                f"the limit of {limit:,}. List only the `intersections` that you need, or make "
+                "values coarser with `merge` or `bins`."
             )
 
 
-def roll_up(paths: Paths) -> Counts:
-    sets, slots = groupings(paths.plan.contract), slots_of(paths)
-    _refuse_too_many(paths, sets)
-    attributes = list(map(group_name, range(len(paths.attributes))))
+def _rolled_up(paths: Paths, sets: Sequence[Grouping], detail: str | None = None) -> pl.DataFrame:
+    _refuse_too_many(paths, sets, detail)
+    attributes = attribute_names(paths)
     query = (
         shipped("sql/stage_counts.sql")
         .read_text(encoding="utf-8")
@@ -72,23 +79,36 @@ def roll_up(paths: Paths) -> Counts:
         )
     )
     with connect() as database:
-        database.register("visits", visits(paths).to_arrow())
-        rows = database.sql(query).pl()
+        database.register("visits", visits(paths, detail).to_arrow())
+        rows: pl.DataFrame = database.sql(query).pl()
     bits = pl.sum_horizontal(pl.col(a).is_not_null() * 2**n for n, a in enumerate(attributes))
     place = bits.replace_strict({sum(2**a for a in g): n for n, g in enumerate(sets)})
-    rows = rows.with_columns(pl.col(attributes).fill_null(ROLLED_UP), grouping=place)
-    keys = rows.select("grouping", *attributes).unique().sort(pl.all()).with_row_index("group")
-    rows = rows.join(keys, on=["grouping", *attributes])
+    return rows.with_columns(pl.col(attributes).fill_null(ROLLED_UP), grouping=place)
+
+
+def roll_up(paths: Paths) -> Counts:
+    sets, slots = groupings(paths.plan.contract), slots_of(paths)
+    key = [PART, "grouping", *attribute_names(paths)]
+    rows = _rolled_up(paths, sets)
+    keys = rows.select(key).unique().sort(key).with_row_index("group")
+
+    def detail(name: str) -> Detail | None:
+        if name not in paths.details:
+            return None
+        # Sorted, so that sums of floats come out the same on every run.
+        split = _rolled_up(paths, sets, name).join(keys, on=key).sort(pl.all())
+        group, value, cases = (split[column].to_numpy() for column in ("group", "detail", "cases"))
+        return Detail(group.astype(np.int64), value, slot_of(split, slots), cases)
+
+    rows = rows.join(keys, on=key)
     group = rows["group"].to_numpy()
     cases = np.zeros((keys.height, slots.size), np.int64)
     cases[group, slot_of(rows, slots)] = rows["cases"].to_numpy()
     attempts = np.zeros((keys.height, slots.end), np.int64)
     np.add.at(attempts, (group, rows["stage"].to_numpy()), rows["attempts"].to_numpy())
+    codes = keys.select(key).to_numpy().astype(np.int64)
+    sizes = cases[:, slots.exits >= 0].sum(axis=1)
     groups = Groups(
-        paths.attributes,
-        sets,
-        keys.select(attributes).to_numpy().astype(np.int64),
-        keys["grouping"].to_numpy(),
-        cases.reshape(-1, *slots.shape)[:, :, 0].sum(axis=(1, 2, 3)),
+        paths.attributes, sets, paths.parts, codes[:, 0], codes[:, 1], codes[:, 2:], sizes
     )
-    return Counts(groups, slots, cases, attempts)
+    return Counts(groups, slots, cases, attempts, detail(STRATUM), detail(WEIGHT))

@@ -99,3 +99,16 @@ def koopman_low(one: Sample, other: Sample, z: float) -> Floats:
 def koopman_high(one: Sample, other: Sample, z: float) -> Floats:
     """Its upper end, which is infinite where the other rate is zero."""
     return 1 / koopman_low(other, one, z)
+
+
+@quietly
+def as_sure_as(estimate: Sample, low: Floats, high: Floats, z: float) -> tuple[Sample, Sample]:
+    """Samples with the estimate's rate, whose Wilson intervals end at `low` and at `high`."""
+    rate = estimate.rate
+    # A limit at the very end would need no cases at all; a hundredth of the way is as good.
+    low, high = np.maximum(low, rate / 100), np.minimum(high, 1 - (1 - rate) / 100)
+    below, above = (z * z * end * (1 - end) / (rate - end) ** 2 for end in (low, high))
+    sizes = np.where(rate > 0, below, above), np.where(rate < 1, above, below)
+    # Where nothing but the number of cases is in doubt, rounding must not change that number.
+    down, up = (np.where(n < estimate.n * (1 - 1e-9), n / estimate.n, 1) for n in sizes)
+    return Sample(estimate.x * down, estimate.n * down), Sample(estimate.x * up, estimate.n * up)

@@ -86,7 +86,7 @@ def _lower_tail(
     # The root of z = t + skew * (t * t - 1) / 6, used only where the skew makes the tail heavier.
     bend = np.minimum(skew, 0) / 6
     t = 2 * (z + bend) / (1 + np.sqrt(1 + 4 * bend * (np.minimum(z, 0) + bend)))
-    return np.nan_to_num(ndtr(t), nan=1.0)
+    return np.asarray(np.nan_to_num(ndtr(t), nan=1.0))
 
 
 def ratio_below(one: Sample, other: Sample, ratio: float) -> Floats:

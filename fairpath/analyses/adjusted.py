@@ -1,0 +1,129 @@
+"""The table `adjusted`: gaps between like cases, beside the crude ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fairpath import limits
+from fairpath.analyses.definitions import FRACTIONS, Fraction
+from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.rates import Rates, ratio_of
+from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
+from fairpath.analyses.uncertain import extreme, sample_of
+from fairpath.errors import ContractError
+from fairpath.names import LABEL_METRICS
+from fairpath.rollup.counts import Detail
+from fairpath.rollup.groups import Bools, Ints
+from fairpath.stats.rates import Floats, Sample, quietly
+from fairpath.stats.strata import Stratified
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Counts by slot, with a row for each group in each stratum where it has cases."""
+
+    estimates: Estimates
+    rows: pl.DataFrame
+    cases: Floats
+
+    @classmethod
+    def of(cls, estimates: Estimates, detail: Detail) -> "Strata":
+        many = int(detail.value.max()) + 1
+        keys, row = np.unique(detail.group * many + detail.value, return_inverse=True)
+        cases = np.zeros((len(keys), estimates.counts.slots.size), order="F")
+        cases[row, detail.slot] = detail.cases
+        rows = pl.DataFrame({"group": keys // many, "stratum": keys % many}).with_row_index("row")
+        return cls(estimates, rows, cases)
+
+    @cached_property
+    def _assumed(self) -> Floats:
+        unlabelled = self.estimates.unlabelled
+        return (
+            unlabelled.kept(self.cases, self.rows["group"].to_numpy()) if unlabelled else self.cases
+        )
+
+    def matched(self, group: Ints, other: Ints) -> Ints:
+        """For each stratum that a pair of groups shares: the pair, and each group's row."""
+        if np.bincount(self.rows["group"])[group].sum() > limits.STRATIFIED_COMPARISONS:
+            raise ContractError(
+                f"Comparisons times strata come to more than the limit of "
+                f"{limits.STRATIFIED_COMPARISONS:,}. Use fewer strata or intersections, and give "
+                "adjusted checks `by` and `against: reference`."
+            )
+        pairs = pl.DataFrame({"group": group, "other": other}).with_row_index("pair")
+        both = pairs.join(self.rows, on="group").join(
+            self.rows.rename({"group": "other"}), on=["other", "stratum"]
+        )
+        return (
+            both.select("pair", "row", "row_right")
+            .sort("pair", "row")
+            .to_numpy()
+            .T.astype(np.int64)
+        )
+
+    def sample(self, metric: str, stage: int, high: bool | None = None) -> Sample:
+        """A metric in each row; or its least or greatest, over what is not known."""
+        fraction: Fraction = FRACTIONS[metric] if high is None else extreme(metric, high)
+        cube = self._assumed if metric in LABEL_METRICS else self.cases
+        return sample_of(cube, self.estimates.counts.slots, fraction, stage)
+
+
+def tells_one_stratum(tables: Stratified, own: Rates, other: Rates) -> Bools:
+    """A summary of one stratum, out of several, would give away that stratum's counts."""
+    ours, theirs = tables.cases
+    return np.asarray((tables.strata == 1) & ((ours < own.seen.n) | (theirs < other.seen.n)))
+
+
+@quietly
+def adjusted_table(strata: Strata) -> Table:
+    estimates, counts = strata.estimates, strata.estimates.counts
+    metrics = [m for m in estimates.metrics if not (counts.weights and m in LABEL_METRICS)]
+    others = counts.groups.others
+    pair, mine, theirs = strata.matched(others, counts.groups.reference[others])
+    found: list[list[Floats]] = []
+    for at in estimates.stages:
+        for place, name in enumerate(metrics):
+            sample = strata.sample(name, at)
+            tables = Stratified.of(sample.at(mine), sample.at(theirs), pair, len(others))
+            crude = [
+                estimates.rates.at((g, at, place))
+                for g in (others, counts.groups.reference[others])
+            ]
+            tests = tables.p_value(), tables.homogeneity_p_value()
+            alone = 1.0 * tells_one_stratum(tables, *crude)
+            found.append(
+                [
+                    *tables.odds_ratio(estimates.z),
+                    *tables.ratio(estimates.z),
+                    *tests,
+                    tables.strata,
+                    alone,
+                ]
+            )
+    *figures, shared, alone = np.transpose(found, (1, 2, 0)).reshape(len(found[0]), -1)
+    names = [kind + end for kind in ("odds_ratio", "ratio") for end in ("", "_low", "_high")]
+    columns = dict(zip([*names, "p_value", "homogeneity_p_value"], figures, strict=True))
+    group, stage, metric = grid(others, estimates.stages, range(len(metrics)))
+    reference = counts.groups.reference[group]
+    own, other = (estimates.rates.at((g, stage, metric)) for g in (group, reference))
+    crude_ratio, both = ratio_of(own.estimate, other.estimate), beside(own.totals, other.totals)
+    # Rounding must not give a direction to a ratio that is exactly 1.
+    turn = np.sign(crude_ratio - 1) * np.sign(np.round(columns["ratio"] - 1, 12))
+    reversed_ = pl.Series(turn, nan_to_null=True) < 0
+    return build(
+        counts,
+        estimates.min_count,
+        key_columns(counts, group, stage).with_columns(
+            metric=named(metrics, metric),
+            reference=counts.groups.names(reference),
+        ),
+        Figures({"crude_ratio": crude_ratio}, both),
+        Figures(
+            {"strata": shared.astype(np.int64), **columns, "reversed": reversed_},
+            both,
+            withheld=alone > 0,
+        ),
+        denominators=beside(own.totals[:, 1], other.totals[:, 1]),
+    )

@@ -1,0 +1,99 @@
+"""Some rates, with their uncertainty and the totals behind them."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from fairpath.rollup.counts import Counts
+from fairpath.rollup.groups import Bools, Ints
+from fairpath.stats.rates import (
+    Floats,
+    Interval,
+    Sample,
+    koopman_high,
+    koopman_low,
+    newcombe,
+    quietly,
+    wilson,
+)
+from fairpath.stats.significance import fisher, pooled_z, two_sided
+
+
+@dataclass(frozen=True)
+class Rates:
+    """With no weights and nothing unknown, all six samples are the same."""
+
+    totals: Ints
+    """On the last axis: the numerator, the denominator and the remainder."""
+    bound_totals: Ints
+    """On the last axis: all that the bounds rest on."""
+    seen: Sample
+    """The cases as they were counted."""
+    estimate: Sample
+    """The cases, each counted as its weight."""
+    down: Sample
+    up: Sample
+    """Unweighted samples that are as sure as the estimate is, in each direction."""
+    least: Sample
+    most: Sample
+    """The same, if all that is unknown turned out one way."""
+
+    @classmethod
+    def counted(cls, counts: Counts, totals: Ints) -> "Rates":
+        values = counts[totals].astype(float)
+        return cls(totals, totals, *[Sample(values[..., 0], values[..., 1])] * 6)
+
+    def at(self, index: Any) -> "Rates":
+        parts = [getattr(self, field.name) for field in fields(self)]
+        distinct = {id(part): part for part in parts}
+        taken = {
+            key: p.at(index) if isinstance(p, Sample) else p[index] for key, p in distinct.items()
+        }
+        return Rates(*(taken[id(part)] for part in parts))  # type: ignore[arg-type]
+
+    @property
+    def value(self) -> Floats:
+        return self.estimate.rate
+
+    @property
+    def denominator(self) -> Ints:
+        return self.seen.n.astype(np.int64)
+
+    @property
+    def is_exact(self) -> Bools:
+        """Whether no weight and no sampling of labels bears on a rate."""
+        return np.asarray(
+            (self.down.n == self.seen.n)
+            & (self.up.n == self.seen.n)
+            & (self.estimate.x == self.seen.x)
+        )
+
+    def interval(self, z: float) -> Interval:
+        return wilson(self.down, z)[0], wilson(self.up, z)[1]
+
+    def difference(self, other: "Rates", z: float) -> tuple[Floats, Floats, Floats]:
+        low, high = newcombe(self.down, other.up, z)[0], newcombe(self.up, other.down, z)[1]
+        return self.value - other.value, low, high
+
+    def ratio(self, other: "Rates", z: float) -> tuple[Floats, Floats, Floats]:
+        low, high = koopman_low(self.down, other.up, z), koopman_high(self.up, other.down, z)
+        return ratio_of(self.estimate, other.estimate), low, high
+
+    def ratio_bounds(self, other: "Rates") -> Interval:
+        return ratio_of(self.least, other.most), ratio_of(self.most, other.least)
+
+    def p_value(self, other: "Rates") -> Floats:
+        exact = self.is_exact & other.is_exact
+        towards = np.where(
+            self.value < other.value, pooled_z(self.up, other.down), pooled_z(self.down, other.up)
+        )
+        p = two_sided(np.where(self.value == other.value, 0, towards))
+        p[exact] = fisher(self.seen.at(exact), other.seen.at(exact))
+        return p
+
+
+@quietly
+def ratio_of(one: Sample, other: Sample) -> Floats:
+    """With one rounding, so that 60/100 over 75/100 is 0.8."""
+    return one.x * other.n / (other.x * one.n)

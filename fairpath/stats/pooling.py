@@ -1,0 +1,42 @@
+"""Empirical Bayes: each group's rate, drawn towards everyone else's as far as the groups agree."""
+
+import numpy as np
+from scipy.special import betaincinv, chdtri
+
+from fairpath.stats.rates import Floats, Sample, quietly
+
+#: The spread among groups is taken at this upper confidence limit, since few groups say little
+#: about it and too small a spread would give intervals that are too narrow.
+_SPREAD_CONFIDENCE = 0.8
+
+
+@quietly
+def prior_strength(
+    groups: Floats, cases: Floats, squared_cases: Floats, disagreement: Floats
+) -> Floats:
+    """How many cases the prior is worth, from the chi-square among groups and their sizes.
+
+    It is at most one typical group, and is rounded down to a power of two so that it tells next
+    to nothing about any one group's counts.
+    """
+    typical = (cases - squared_cases / cases) / (groups - 1)
+    overdispersion = disagreement / chdtri(groups - 1, _SPREAD_CONFIDENCE)
+    strength = np.minimum((typical - overdispersion) / np.maximum(overdispersion - 1, 0), typical)
+    return np.asarray(2 ** np.floor(np.log2(np.nan_to_num(strength, nan=1).clip(1))))
+
+
+@quietly
+def pooled(
+    own: Sample, others: Sample, strength: Floats, confidence: float
+) -> tuple[Floats, Floats, Floats]:
+    """The mean and the equal-tailed interval of a beta posterior."""
+    strength = np.minimum(strength, others.n + 1)
+    centre = (others.x + 0.5) / (others.n + 1)
+    hits, misses = own.x + strength * centre, own.n - own.x + strength * (1 - centre)
+    hits = np.where(own.n > 0, hits, np.nan)
+    tail = (1 - confidence) / 2
+    return (
+        hits / (hits + misses),
+        betaincinv(hits, misses, tail),
+        betaincinv(hits, misses, 1 - tail),
+    )
