@@ -44,7 +44,7 @@ def is_total(cells: Sequence[str]) -> bool:
 
 
 def may_mark_noncase(labels: pl.Series, names: Sequence[str]) -> pl.Series:
-    """Which trimmed values, as the first filled cell of a row, could make it a header or a total."""
+    """Which trimmed values, as the first in a row, could make it a header or a total."""
     keys = [name.strip(BLANKS).lower() for name in filled(names)]
     return labels.str.to_lowercase().is_in(keys) | labels.str.contains(_TOTAL)
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from fairpath.errors import InputError
 from fairpath.sources import limits
 
+_STILL_OPEN = re.compile(r' *+"(?:[^"]++|"")*+\Z')
+
 
 class Row(NamedTuple):
     """The cells of a record or of a sheet's row, and the line where it starts."""
@@ -46,27 +48,32 @@ class Dialect:
             ]
         ]
 
-    def record(self, text: str, start: int, line: int) -> tuple[list[str], int]:
-        """The cells of the record at `start`, and where the next one starts."""
+    def record(self, text: str, start: int, line: int, is_all: bool) -> tuple[list[str], int]:
+        """The cells of the record at `start`, and where the next one starts.
+
+        Unless the text `is_all` there is, a quote that is still open at its end may yet close.
+        """
         end = text.index("\n", start)
         if self.quotes == "none" or text.find('"', start, end) < 0:
             return text[start:end].split(self.separator, limits.COLUMNS), end + 1
-        doubled = self._split(text, start, *self._readings[0])
-        if not doubled or self.width not in (0, len(doubled[0])):
+        cells, end, is_whole = self._split(text, start, *self._readings[0])
+        may_close = not is_whole and not is_all and _STILL_OPEN.match(text, end)
+        if not may_close and (not is_whole or self.width not in (0, len(cells))):
             # Spark and MySQL write \" where the standard has "".
-            escaped = self._split(text, start, *self._readings[1])
-            if escaped and (not doubled or len(escaped[0]) == self.width):
-                return escaped
-        if not doubled:
+            other, other_end, other_is_whole = self._split(text, start, *self._readings[1])
+            if other_is_whole and (not is_whole or len(other) == self.width):
+                return other, other_end
+        if not is_whole:
             raise QuoteError(
                 f"{self.where} line {line} has a quote that is never closed, or is closed in the "
                 "middle of a field. Mend it, or set format.quotes to none if quotes are plain text."
             )
-        return doubled
+        return cells, end
 
     def _split(
         self, text: str, at: int, field: re.Pattern[str], escape: re.Pattern[str]
-    ) -> tuple[list[str], int] | None:
+    ) -> tuple[list[str], int, bool]:
+        """The cells that can be read, where they end, and whether the record ends there too."""
         cells: list[str] = []
         while match := field.match(text, at):
             inside, bare, end = match.groups()
@@ -75,8 +82,8 @@ class Dialect:
             cells.append(bare)
             at = match.end()
             if end == "\n" or len(cells) > limits.COLUMNS:
-                return cells, at
-        return None
+                return cells, at, True
+        return cells, at, False
 
     def hides_rows(self, cell: str, position: int, width: int) -> bool:
         """Whether a cell is just what two stray quotes would make of the rows between them."""
@@ -124,12 +131,14 @@ class Cursor:
         if not self.waiting and not self.extend():
             return None
         while True:
+            is_all = self.ended or self.waiting > limits.ROW_CHARACTERS
             try:
-                cells, end = dialect.record(self.text, self.at, self.line)
+                cells, end = dialect.record(self.text, self.at, self.line, is_all)
                 break
             except QuoteError:
-                if self.waiting > limits.ROW_CHARACTERS or not self.extend():
+                if is_all:
                     raise
+                self.extend()
         row = Row(self.line, cells)
         self.advance(end)
         return row

@@ -65,7 +65,7 @@ def _sample(top: str, dialect: Dialect, first_line: int) -> list[Row]:
         end = top.index("\n", at) + 1
         if line >= first_line:
             try:
-                cells, end = dialect.record(top, at, line)
+                cells, end = dialect.record(top, at, line, is_all=True)
             except QuoteError:
                 # Harmless in a title; anywhere else the scan will report it.
                 cells = top[at : end - 1].split(dialect.separator, limits.COLUMNS)

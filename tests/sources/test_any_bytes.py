@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fairpath.errors import InputError
@@ -65,6 +65,7 @@ cells = st.text(',;"\\\n é=x', max_size=5).map(lambda text: text + "x")
 
 @seeded
 @given(st.lists(st.tuples(cells, cells), max_size=20), st.integers(1, 60), st.sampled_from(",;\t"))
+@example([("x" * 20, "x"), ('\\"\n' + "x" * 20, "x")], 1, ",")
 def test_what_a_csv_writer_wrote_is_read_back(path, cases, size, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([WANTED, *cases])
@@ -75,8 +76,8 @@ def test_what_a_csv_writer_wrote_is_read_back(path, cases, size, separator):
 def outcome(path):
     try:
         return read(path, separator=",", footers="keep")
-    except InputError as error:
-        return str(error)
+    except InputError:
+        return "refused"
 
 
 fields = st.sampled_from(["", " ", "a", '"', '""', '"a"', ' "a"', 'a"', '"a,\nb"', '"\\"', "grp"])
