@@ -91,7 +91,9 @@ def _column(rows: Sequence[Row], position: int) -> list[str]:
 
 
 def _is_subheader(cells: Sequence[str], below: Sequence[Row]) -> bool:
-    """Words only, one of them over a column that holds nothing but values."""
+    """A few signs such as `%`, or words only, one of them over a column of nothing but values."""
+    if not all(cells) and not any(map(str.isalnum, "".join(cells))):
+        return True
     words = {
         at: cell
         for at, cell in enumerate(cells[:_COLUMNS_TRIED])

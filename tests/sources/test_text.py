@@ -231,8 +231,9 @@ def test_a_case_that_holds_a_columns_name_is_no_header(log, content):
     assert "has no column named" in refusal(log(content)) and "Ann" not in refusal(log(content))
 
 
-def test_a_row_of_units_is_warned_of(log):
-    assert "units" in warnings(read(log("grp,hired\n,flag\n" + "A,1\n" * 3))[1])
+@pytest.mark.parametrize("unit", ["flag", "%"])
+def test_a_row_of_units_is_warned_of(log, unit):
+    assert "units" in warnings(read(log(f"grp,hired\n,{unit}\n" + "A,1\n" * 3))[1])
     assert read(log("grp,hired\nB,NA\n" + "A,1\n" * 3))[1] == []
 
 
