@@ -1,11 +1,15 @@
 """Parses a user's SQL, and refuses anything but one expression over the columns of one row."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from typing import Annotated
 
 import sqlglot
 from pydantic import AfterValidator
-from sqlglot import exp
+from sqlglot import Token, TokenType, exp
 
 from fairpath import limits
 from fairpath.contract.base import Text
@@ -41,6 +45,24 @@ _ALLOWED: dict[type[exp.Expr], str] = {
     exp.Interval: "this unit",
     exp.DateDiff: f"{_TWO} unit date_part_boundary",
 }
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.NullSafeEQ, exp.NullSafeNEQ)
+_ONLY_ONE = "must be exactly one SQL expression."
+_CURLY = ("\u2018", "\u201c", "\u201e")
+_QUOTES = (
+    "Put text in 'single quotes', and a column name that has spaces or signs in \"double quotes\"."
+)
+#: The parser backtracks without end on some nested calls and brackets, so it never sees them.
+_BEFORE_A_BRACKET = re.compile(
+    r"\W+|and|or|not|in|is|between|i?like|case|when|then|else|from|for|distinct|if|ifnull|coalesce"
+    r"|nullif|greatest|least|abs|floor|ceil(ing)?|round|mod|lower|upper|trim|len(gth)?|left|right"
+    r"|substr(ing)?|replace|concat|starts_with|ends_with|contains|year|month|day|extract"
+    r"|date_?diff|(try_)?cast|(var)?char",
+    re.IGNORECASE,
+)
+_NESTING = (TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.ARROW)
+_NO_SUBQUERY = (
+    "may not hold a subquery or read another table. Use `join` to bring in other columns."
+)
 
 
 @lru_cache(maxsize=256)
@@ -48,41 +70,85 @@ def parse(sql: str) -> exp.Expr:
     """The syntax tree of a vetted expression. Raises ValueError with the reason otherwise."""
     if len(sql) > limits.SQL_CHARACTERS:
         raise ValueError(f"is longer than the limit of {limits.SQL_CHARACTERS:,} characters.")
-    too_deep = f"is nested more than {limits.SQL_DEPTH} deep. Shorten it; IN (...) takes a list."
     dialect = sqlglot.Dialect.get_or_raise("duckdb")
+    with _explained():
+        tokens = dialect.tokenize(sql)
+    _vet_words(tokens)
+    with _explained():
+        trees = dialect.parser(max_nodes=10 * len(tokens)).parse_into(exp.Condition, tokens, sql)
+    if len(trees) != 1 or (tree := trees[0]) is None:
+        raise ValueError(_ONLY_ONE)
+    if any(node.depth > limits.SQL_DEPTH for node in tree.walk()):
+        raise ValueError(
+            f"is nested more than {limits.SQL_DEPTH} deep. Shorten it; IN (...) takes a list."
+        )
+    for node in tree.walk():
+        _vet(node)
+    if not tree.find(exp.Column):
+        raise ValueError("reads no column, so it is the same for every case. Name a column in it.")
+    return tree
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        trees = dialect.parse_into(exp.Condition, sql)
-    except RecursionError:
-        raise ValueError(too_deep) from None
+        yield
     except Exception as error:  # the parser's failures on odd input are not all of its own type
+        if RecursionError in (type(error), type(error.__cause__)):
+            raise ValueError("is nested too deep to be read. Use fewer brackets.") from None
         details = getattr(error, "errors", None) or [{}]
         near = f" near {quoted(word)}" if (word := details[0].get("highlight")) else ""
-        raise ValueError(
-            f"is not one SQL expression{near}. Put text in 'single quotes', and a column name "
-            'that has spaces or signs in "double quotes".'
-        ) from None
-    if len(trees) != 1 or trees[0] is None:
-        raise ValueError("must be exactly one SQL expression.")
-    for node in trees[0].walk():
-        if node.depth > limits.SQL_DEPTH:
-            raise ValueError(too_deep)
-        _vet(node)
-    if not trees[0].find(exp.Column):
-        raise ValueError("reads no column, so it is the same for every case. Name a column in it.")
-    return trees[0]
+        raise ValueError(f"is not one SQL expression{near}. {_QUOTES}") from None
+
+
+def _not_allowed(sql: str) -> ValueError:
+    return ValueError(
+        f"cannot use {inert(sql)}. A condition reads the columns of one row, "
+        "with the operators and functions in docs/sql.md."
+    )
+
+
+def _vet_words(tokens: list[Token]) -> None:
+    kinds = [token.token_type for token in tokens]
+    if TokenType.SELECT in kinds:
+        raise ValueError(_NO_SUBQUERY)
+    if TokenType.SEMICOLON in kinds[:-1]:
+        raise ValueError(_ONLY_ONE)
+    # The parser would join the two, and so read a list that lacks a comma as another list.
+    if (TokenType.STRING, TokenType.STRING) in pairwise(kinds):
+        raise ValueError("has two quoted texts in a row. Put a comma or an operator between them.")
+    for token in tokens:
+        if token.token_type == TokenType.VAR and token.text.startswith(_CURLY):
+            raise ValueError(f"has curly quotes, which SQL does not know. {_QUOTES}")
+        if token.token_type in _NESTING:
+            raise _not_allowed(token.text)
+    for token, after in pairwise(tokens):
+        if after.token_type == TokenType.L_PAREN and not _BEFORE_A_BRACKET.fullmatch(token.text):
+            raise _not_allowed(f"{token.text}(...)")
 
 
 def _vet(node: exp.Expr) -> None:
     if isinstance(node, exp.Query) or node.args.get("query"):
-        raise ValueError(
-            "may not hold a subquery or read another table. Use `join` to bring in other columns."
-        )
+        raise ValueError(_NO_SUBQUERY)
     parts = {part for part, value in node.args.items() if value}
     if type(node) not in _ALLOWED or not parts <= set(_ALLOWED[type(node)].split()):
+        raise _not_allowed(spelt(node))
+    # `1 < x < 9` would compare true or false with 9, which is never what was meant.
+    if isinstance(node, _COMPARISONS) and any(
+        isinstance(side, exp.Predicate | exp.Not) for side in (node.this, node.expression)
+    ):
         raise ValueError(
-            f"cannot use {inert(node.sql('duckdb'))}. A condition reads the columns of one row, "
-            "with the operators and functions in docs/contract.md."
+            f"has one test straight after another in {inert(spelt(node))}. Join them with `and`, "
+            "or put the inner one in (brackets)."
         )
+
+
+def spelt(node: exp.Expr) -> str:
+    """A node as SQL, for messages. In no dialect, since those expand some calls many times over."""
+    try:
+        return node.sql(comments=False, unsupported_level=sqlglot.ErrorLevel.IGNORE)
+    except Exception:  # the parser accepts some calls that it cannot write out again
+        return node.key
 
 
 def column_name(node: exp.Column) -> str:

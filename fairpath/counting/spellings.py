@@ -14,14 +14,37 @@ from fairpath.contract.format import Format
 from fairpath.counting.tally import Facts
 from fairpath.errors import ContractError, InputError
 from fairpath.matching import NO, NOT_AVAILABLE, YES
+from fairpath.values.days import (
+    EITHER,
+    EITHER_CENTURY,
+    EITHER_DOTTED,
+    MAYBE_YEAR_FIRST,
+    YEAR_LAST,
+)
 from fairpath.values.numbers import DecimalMark, number_clues, parse_numbers
-from fairpath.values.times import DAY_FIRST, MONTH_FIRST, TIME, parse_times
+from fairpath.values.times import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    TIME,
+    is_date_pattern,
+    order_of,
+    parse_times,
+)
 from fairpath.wording import quoted
 
 #: For ("decimal" | "dates" | "na", a column or expression): how it is to be read.
 Settled = Mapping[tuple[str, str], str]
 
 _ANSWERS = sorted(YES | NO | {"true", "false"})
+#: How programs save a Boolean as text.
+TRUTHS = {
+    spell(str(truth)): truth for truth in (True, False) for spell in (str, str.lower, str.upper)
+}
+
+DATES_ARE_NO_NUMBERS = (
+    "holds dates, where a number is needed. Use SQL, and compare it with a date such as "
+    "'2026-01-31', add an interval to it, or take year(...) or date_diff(...) of it."
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +64,7 @@ class Spellings:
         given, hint = self._habits(name)
         first = {
             "decimal": given.decimal or hint or ".",
-            "dates": given.dates or DAY_FIRST,
+            "dates": order_of(given.dates) or DAY_FIRST,
             "na": "empty",
         }
         return self.settled.get((kind, name), first[kind])
@@ -50,28 +73,35 @@ class Spellings:
         for clue in clues:
             self.facts.add(kind, name, clue)
 
-    def numbers(self, text: pl.Expr, name: str) -> pl.Expr:
+    def numbers(self, text: pl.Expr, name: str, needed: bool = False) -> pl.Expr:
+        """If numbers are `needed`, a column of dates is refused, as it is when it is typed."""
         mark = cast(DecimalMark, self._guess("decimal", name))
 
         def read(batch: pl.Series) -> pl.Series:
             self._note("decimal", name, number_clues(batch))
-            return parse_numbers(batch, mark)
+            numbers = parse_numbers(batch, mark)
+            if numbers.null_count() > batch.null_count():
+                truths = batch.replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
+                numbers = numbers.fill_null(truths)
+            if needed and numbers.count():
+                self._note("holds", name, {"numbers"})
+            elif needed and parse_times(batch, DAY_FIRST)[0].count():
+                self._note("holds", name, {"dates"})
+            return numbers
 
         return text.map_batches(read, return_dtype=pl.Float64, is_elementwise=True)
 
     def times(self, text: pl.Expr, name: str) -> pl.Expr:
-        dates = self._guess("dates", name)
+        order = self._guess("dates", name)
+        dates = self._habits(name)[0].dates or order
+        if "%" in dates and not is_date_pattern(dates):
+            raise ContractError(
+                f"format.dates, {quoted(dates)}, is no pattern for a whole date. "
+                "Write it as '%d/%m/%Y %H:%M' is, with %z for a zone."
+            )
 
         def read(batch: pl.Series) -> pl.Series:
-            try:
-                times, clues = parse_times(batch, dates)
-            except pl.exceptions.PolarsError:
-                if "%" not in dates:
-                    raise
-                raise ContractError(
-                    f"format.dates, {quoted(dates)}, is no pattern for a whole date. "
-                    "Write it as '%d/%m/%Y %H:%M' is."
-                ) from None
+            times, clues = parse_times(batch, dates, order)
             self._note("dates", name, clues)
             return times
 
@@ -93,6 +123,9 @@ class Spellings:
 
     def corrections(self) -> Settled:
         """After a scan: the readings that the clues overturn. Raises if they leave one in doubt."""
+        for name in self.facts.subjects("holds"):
+            if "numbers" not in self.facts.values("holds", name):
+                raise ContractError(f"{quoted(name)} {DATES_ARE_NO_NUMBERS}")
         settle = {"decimal": self._decimal, "dates": self._dates, "na": self._na}
         return {
             (kind, name): reading
@@ -105,6 +138,11 @@ class Spellings:
     def _decimal(self, name: str, clues: set[str]) -> str | None:
         given, hint = self._habits(name)
         sure = clues & {".", ","}
+        if given.decimal and clues != sure and sure == {".", ","} - {given.decimal}:
+            raise InputError(
+                f"{quoted(name)} is written with the decimal mark {quoted(sure.pop())}, but "
+                f"format.decimal says {quoted(given.decimal)}. Correct that key, or leave it out."
+            )
         if given.decimal or clues == sure:
             return None
         if len(sure) == 1:
@@ -119,17 +157,19 @@ class Spellings:
         )
 
     def _dates(self, name: str, clues: set[str]) -> str | None:
-        sure = clues & {DAY_FIRST, MONTH_FIRST}
-        if (given := self._habits(name)[0].dates) and sure - {given}:
+        given = order_of(self._habits(name)[0].dates)
+        _refuse_doubtful_years(name, clues, order_given=given is not None)
+        sure, doubts = clues & {DAY_FIRST, MONTH_FIRST}, clues & {EITHER, EITHER_DOTTED}
+        if given and sure - {given}:
             raise InputError(
                 f"{quoted(name)} holds dates that cannot be read {given.replace('_', ' ')}, as "
                 "format.dates says. Correct that key, or export the dates as YYYY-MM-DD."
             )
-        if given or clues == sure:
+        if given or not doubts:
             return None
         if len(sure) == 1:
             return sure.pop()
-        if clues == {"?."}:
+        if doubts == {EITHER_DOTTED} and not sure:
             return DAY_FIRST
         way_out = (
             "Its other dates use both orders; export them as YYYY-MM-DD."
@@ -143,3 +183,18 @@ class Spellings:
 
     def _na(self, name: str, clues: set[str]) -> str | None:
         return "real" if clues == {"na", "words"} else None
+
+
+def _refuse_doubtful_years(name: str, clues: set[str], order_given: bool) -> None:
+    if EITHER_CENTURY in clues:
+        raise InputError(
+            f"{quoted(name)} holds two-digit years from 40 to 68, which may be in either century. "
+            "Export them with four digits; or, if they are after 2000, give their pattern in the "
+            "contract: format: {dates: '%d/%m/%y'}."
+        )
+    if MAYBE_YEAR_FIRST in clues and YEAR_LAST not in clues and not order_given:
+        raise InputError(
+            f"{quoted(name)} holds dates like 26-01-31, which may start with the day or the year. "
+            "Say which in the contract: format: {dates: day_first}, {dates: month_first} or "
+            "{dates: '%y-%m-%d'}."
+        )

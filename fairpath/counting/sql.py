@@ -2,19 +2,23 @@
 
 import operator
 import re
-from collections.abc import Callable
-from functools import reduce
-from typing import Any
+from collections import Counter
+from dataclasses import replace
 
 import polars as pl
 from sqlglot import exp
 
-from fairpath.contract.conditions import column_name, parse
-from fairpath.counting.operands import Kind, Operand, Operands
+from fairpath.contract.conditions import column_name, parse, spelt
+from fairpath.counting.operands import NUMBER, Kind, Operand, Operands, inner_name
+from fairpath.counting.sql_branches import Branch, as_written, extreme, picked
+from fairpath.counting.sql_comparisons import Comparison, compare, is_in
+from fairpath.counting.sql_functions import FUNCTIONS, Argument
+from fairpath.counting.sql_steps import Steps
 from fairpath.errors import ContractError
+from fairpath.values.arithmetic import calculated, rounded
 from fairpath.wording import inert, quoted
 
-_COMPARISONS: dict[type, Any] = {
+_COMPARISONS: dict[type, Comparison] = {
     exp.EQ: operator.eq,
     exp.NEQ: operator.ne,
     exp.GT: operator.gt,
@@ -24,107 +28,82 @@ _COMPARISONS: dict[type, Any] = {
 }
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 _INTERVALS = {"second": "s", "minute": "m", "hour": "h", "day": "d", "week": "w", "month": "mo"}
-
-
-def _divided(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
-    return pl.when(bottom != 0).then(top / bottom)
-
-
-def _remainder(top: pl.Expr, bottom: pl.Expr) -> pl.Expr:
-    return pl.when(bottom != 0).then(top.sign() * (top.abs() % bottom.abs()))
-
-
-def _substring(text: pl.Expr, start: pl.Expr, length: pl.Expr | None = None) -> pl.Expr:
-    offset = pl.when(start > 0).then(start - 1).otherwise(start)
-    return text.str.slice(offset, None if length is None else (length - (start == 0)).clip(0))
-
-
-def _right(text: pl.Expr, length: pl.Expr) -> pl.Expr:
-    return text.str.tail(length)
-
-
-def _replace(text: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
-    return text.str.split(old).list.join(new)
-
-
-#: Plain functions: how each argument is read, the kind of the result, and the function.
-_Signature = tuple[dict[str, str], Kind, Callable[..., pl.Expr]]
-_NUMBERS = {"this": "float", "expression": "float"}
-_TEXTS = {"this": "text", "expression": "text"}
-_ANSWERS = {"this": "answer", "expression": "answer"}
-_FUNCTIONS: dict[type, _Signature] = {
-    exp.And: (_ANSWERS, "answer", operator.and_),
-    exp.Or: (_ANSWERS, "answer", operator.or_),
-    exp.Not: (_ANSWERS, "answer", operator.inv),
-    exp.Add: (_NUMBERS, "number", operator.add),
-    exp.Sub: (_NUMBERS, "number", operator.sub),
-    exp.Mul: (_NUMBERS, "number", operator.mul),
-    exp.Div: (_NUMBERS, "number", _divided),
-    exp.Mod: (_NUMBERS, "number", _remainder),
-    exp.Neg: (_NUMBERS, "number", operator.neg),
-    exp.Abs: (_NUMBERS, "number", pl.Expr.abs),
-    exp.Floor: (_NUMBERS, "number", pl.Expr.floor),
-    exp.Ceil: (_NUMBERS, "number", pl.Expr.ceil),
-    exp.DPipe: (_TEXTS, "text", operator.add),
-    exp.Lower: (_TEXTS, "text", lambda text: text.str.to_lowercase()),
-    exp.Upper: (_TEXTS, "text", lambda text: text.str.to_uppercase()),
-    exp.Trim: (_TEXTS, "text", lambda text: text.str.strip_chars()),
-    exp.Length: (_TEXTS, "number", lambda text: text.str.len_chars().cast(pl.Int64)),
-    exp.StartsWith: (_TEXTS, "answer", lambda text, start: text.str.starts_with(start)),
-    exp.EndsWith: (_TEXTS, "answer", lambda text, end: text.str.ends_with(end)),
-    exp.Contains: (_TEXTS, "answer", lambda text, part: text.str.contains(part, literal=True)),
-    exp.Replace: ({**_TEXTS, "replacement": "text"}, "text", _replace),
-    exp.Left: ({"this": "text", "expression": "whole"}, "text", lambda t, n: t.str.head(n)),
-    exp.Right: ({"this": "text", "expression": "whole"}, "text", _right),
-    exp.Substring: ({"this": "text", "start": "whole", "length": "whole"}, "text", _substring),
-    exp.Year: ({"this": "time"}, "number", lambda time: time.dt.year()),
-    exp.Month: ({"this": "time"}, "number", lambda time: time.dt.month()),
-    exp.Day: ({"this": "time"}, "number", lambda time: time.dt.day()),
-}
+_LONGEST_PATTERN = 500
+#: A column that is used more often than this is read once, ahead of its uses.
+_FEW_USES = 4
 
 
 def compile_sql(sql: str, operands: Operands) -> Operand:
+    compiler = _Compiler(tree := parse(sql), operands)
     try:
-        return _Compiler(operands).value(parse(sql))
+        value = compiler.unnamed(tree)
     except ContractError as error:
         raise ContractError(f"In the SQL {quoted(sql, 200)}: {error}") from None
+    sealed, reader = compiler.steps.sealed, value.reader
+    return replace(
+        value, expr=sealed(value.expr), reader=(lambda how: sealed(reader(how))) if reader else None
+    )
 
 
 def _refusal(node: exp.Expr, way_out: str) -> ContractError:
-    return ContractError(f"{inert(node.sql('duckdb'))} cannot be used. {way_out}")
+    return ContractError(f"{inert(spelt(node))} cannot be used. {way_out}")
 
 
 class _Compiler:
-    def __init__(self, operands: Operands) -> None:
-        self.operands = operands
+    def __init__(self, tree: exp.Expr, operands: Operands) -> None:
+        self.uses = Counter(inner_name(column_name(node)) for node in tree.find_all(exp.Column))
+        self.steps = Steps(operands, anchor=next(iter(self.uses)))
+        self.operands = self.steps.operands
+        self.columns: dict[str, Operand] = {}
 
     def value(self, node: exp.Expr) -> Operand:
+        """The node's value, in a form that is small enough to use twice."""
+        value = self.unnamed(node)
+        if isinstance(node.unnest(), exp.Column | exp.Literal | exp.Null | exp.Boolean):
+            return value
+        return self.steps.held(value)
+
+    def unnamed(self, node: exp.Expr) -> Operand:
         match node:
             case exp.Paren():
-                return self.value(node.this)
+                return self.unnamed(node.this)
             case exp.Column():
-                return self.operands.column(column_name(node))
+                return self._column(column_name(node))
             case exp.Literal() if node.is_string:
                 return Operand(pl.lit(node.name), "text", node.name, literal=node.name)
-            case exp.Literal() | exp.Neg(this=exp.Literal()) if node.is_number:
-                return Operand(pl.lit(_constant(node)), "number", node.sql())
+            case exp.Literal():
+                return _constant(node, node.name)
+            case exp.Neg(this=exp.Literal()) if node.is_number:
+                return _constant(node, f"-{node.this.name}")
+            case exp.Case() | exp.If() | exp.Coalesce() | exp.Nullif():
+                return picked(self.steps, self._branches(node), spelt(node))
+            case exp.Greatest() | exp.Least():
+                pick = pl.max_horizontal if isinstance(node, exp.Greatest) else pl.min_horizontal
+                values = list(map(self.value, [node.this, *node.expressions]))
+                return extreme(self.steps, pick, values, spelt(node))
+            case exp.Cast():
+                return self._cast(node)
         expr, kind = self._computed(node)
-        if kind == "number" and self.operands.dtype(expr).is_float():
-            expr = expr.fill_nan(None)
-        return Operand(~expr if node.args.get("negate") else expr, kind, node.sql("duckdb"))
+        name = "a condition" if kind == "answer" else spelt(node)
+        return Operand(~expr if node.args.get("negate") else expr, kind, name)
 
-    def read(self, node: exp.Expr, how: Any) -> pl.Expr:
-        if how not in ("float", "whole"):
-            return self.operands.as_kind(self.value(node), how)
-        # Arithmetic is in floats, since small integer types would wrap round in silence.
-        number = self.operands.number(self.value(node)).cast(pl.Float64)
-        return number if how == "float" else number.clip(-1e9, 1e9).cast(pl.Int64)
+    def _column(self, name: str) -> Operand:
+        if (inner := inner_name(name)) not in self.columns:
+            value = self.operands.column(name)
+            self.columns[inner] = self.steps.held(value) if self.uses[inner] > _FEW_USES else value
+        return self.columns[inner]
 
-    def _compared(self, how: Any, left: exp.Expr, right: exp.Expr) -> pl.Expr:
-        return self.operands.compare(how, self.value(left), self.value(right))
+    def read(self, node: exp.Expr, how: Argument) -> pl.Expr:
+        if how == "place":
+            return self.read(node, "real").clip(-1e9, 1e9).cast(pl.Int64)
+        # Each use of an answer is a single one, so plain conditions need no steps.
+        plain = how == "answer" and isinstance(
+            node.unnest(), exp.Predicate | exp.Connector | exp.Not
+        )
+        return self.operands.read(self.unnamed(node) if plain else self.value(node), how)
 
-    def _is_null(self, node: exp.Expr) -> pl.Expr:
-        return self.operands.filled(self.value(node)).expr.is_null()
+    def _is_null(self, value: Operand) -> pl.Expr:
+        return self.operands.filled(value).expr.is_null()
 
     def _computed(self, node: exp.Expr) -> tuple[pl.Expr, Kind]:
         if (test := self._test(node)) is not None:
@@ -134,21 +113,6 @@ class _Compiler:
                 return pl.lit(None), "null"
             case exp.Add(expression=exp.Interval()) | exp.Sub(expression=exp.Interval()):
                 return self.read(node.this, "time").dt.offset_by(_offset(node)), "time"
-            case exp.Case() | exp.If():
-                return self._case(node)
-            case exp.Coalesce():
-                given = map(self.value, [node.this, *node.expressions])
-                options, kind = self._alike(list(map(self.operands.filled, given)))
-                return pl.coalesce(options), kind
-            case exp.Nullif():
-                same, value = (
-                    self._compared(operator.eq, node.this, node.expression),
-                    self.value(node.this),
-                )
-                return pl.when(~same.fill_null(False)).then(value.expr), value.kind
-            case exp.Greatest() | exp.Least():
-                pick = pl.max_horizontal if isinstance(node, exp.Greatest) else pl.min_horizontal
-                return pick(self.read(n, "float") for n in [node.this, *node.expressions]), "number"
             case exp.Concat():
                 texts = [self.read(part, "text") for part in node.expressions]
                 return pl.concat_str(texts, ignore_nulls=True), "text"
@@ -156,89 +120,87 @@ class _Compiler:
                 places = node.args.get("decimals") or exp.Literal.number(0)
                 if not (isinstance(places, exp.Literal) and re.fullmatch("1?[0-9]", places.name)):
                     raise _refusal(node, "Give the places as a whole number from 0 to 19.")
-                return self.read(node.this, "float").round(
-                    int(places.name), "half_away_from_zero"
-                ), "number"
-            case exp.Cast():
-                return self._cast(node)
+                return _rounded(self.read(node.this, "real"), int(places.name)), "number"
             case exp.Extract() if node.name.lower() in ("year", "month", "day"):
-                return getattr(self.read(node.expression, "time").dt, node.name.lower())(), "number"
+                part = getattr(self.read(node.expression, "time").dt, node.name.lower())()
+                return part.cast(pl.Int64), "number"
             case exp.DateDiff():
                 return self._date_diff(node), "number"
-        if type(node) not in _FUNCTIONS:
-            raise _refusal(node, "docs/contract.md lists what a condition may hold.")
-        reads, kind, function = _FUNCTIONS[type(node)]
+        if type(node) not in FUNCTIONS:
+            raise _refusal(node, "docs/sql.md lists what a condition may hold.")
+        reads, kind, function = FUNCTIONS[type(node)]
         arguments = [self.read(node.args[a], how) for a, how in reads.items() if node.args.get(a)]
+        if kind != "number" and reads["this"] == "text" and not node.this.find(exp.Column):
+            # Polars does not stretch constant text to the length of its other arguments.
+            arguments[0] = self.steps.named(arguments[0])
         return function(*arguments), kind
 
     def _test(self, node: exp.Expr) -> pl.Expr | None:
-        if type(node) in _COMPARISONS:
-            return self._compared(_COMPARISONS[type(node)], node.this, node.expression)
+        operands = self.operands
+        if how := _COMPARISONS.get(type(node)):
+            return compare(operands, how, self.value(node.this), self.value(node.expression))
         match node:
             case exp.Boolean():
                 return pl.lit(bool(node.this))
             case exp.Is(expression=exp.Null()):
-                return self._is_null(node.this)
+                return self._is_null(self.value(node.this))
             case exp.Is(expression=exp.Boolean()):
                 return self.read(node.this, "answer").eq_missing(bool(node.expression.this))
             case exp.NullSafeEQ() | exp.NullSafeNEQ():
-                both_null = self._is_null(node.this) & self._is_null(node.expression)
-                same = self._compared(operator.eq, node.this, node.expression).fill_null(both_null)
+                left, right = self.value(node.this), self.value(node.expression)
+                both_null = self._is_null(left) & self._is_null(right)
+                same = compare(operands, operator.eq, left, right).fill_null(both_null)
                 return same if isinstance(node, exp.NullSafeEQ) else ~same
             case exp.Between():
-                above = self._compared(operator.ge, node.this, node.args["low"])
-                return above & self._compared(operator.le, node.this, node.args["high"])
+                value, low, high = (self.value(node.args[a]) for a in ("this", "low", "high"))
+                above = compare(operands, operator.ge, value, low)
+                return above & compare(operands, operator.le, value, high)
             case exp.In() if node.expressions:
-                return self._in(node)
+                options = list(map(self.value, node.expressions))
+                return is_in(operands, self._subject(node.this, len(options)), options)
             case exp.Like() | exp.ILike():
                 return self.read(node.this, "text").str.contains(_like_pattern(node))
         return None
 
-    def _in(self, node: exp.In) -> pl.Expr:
-        value, options = self.value(node.this), list(map(self.value, node.expressions))
-        if value.kind == "text" and all(option.is_number for option in node.expressions):
-            numbers = [float(_constant(option)) for option in node.expressions]
-            return self.operands.number(value).is_in(numbers)
-        return pl.any_horizontal(self.operands.compare(operator.eq, value, o) for o in options)
+    def _subject(self, node: exp.Expr, uses: int) -> Operand:
+        return self.steps.held(self.value(node)) if uses > _FEW_USES else self.value(node)
 
-    def _alike(self, values: list[Operand]) -> tuple[list[pl.Expr], Kind]:
-        """The results of branches in one kind. Text can hold any other, and be read back."""
-        kinds = {value.kind for value in values} - {"null"}
-        kind: Kind = "time" if "time" in kinds else kinds.pop() if len(kinds) == 1 else "text"
-        return [self.operands.as_kind(value, kind) for value in values], kind
-
-    def _case(self, node: exp.Case | exp.If) -> tuple[pl.Expr, Kind]:
-        branches = node.args["ifs"] if isinstance(node, exp.Case) else [node]
-        subject = node.this if isinstance(node, exp.Case) else None
-        tests = [
-            self._compared(operator.eq, subject, b.this) if subject else self.read(b.this, "answer")
-            for b in branches
-        ]
+    def _branches(self, node: exp.Expr) -> list[Branch]:
+        if isinstance(node, exp.Coalesce):
+            given = map(self.value, [node.this, *node.expressions])
+            return [(~self._is_null(value), value) for value in given]
+        if isinstance(node, exp.Nullif):
+            value = self.value(node.this)
+            same = compare(self.operands, operator.eq, value, self.value(node.expression))
+            return [(~same.fill_null(False), value)]
+        ifs = node.args["ifs"] if isinstance(node, exp.Case) else [node]
+        if isinstance(node, exp.Case) and node.this:
+            subject = self._subject(node.this, len(ifs))
+            tests = [compare(self.operands, operator.eq, subject, self.value(i.this)) for i in ifs]
+        else:
+            tests = [self.read(branch.this, "answer") for branch in ifs]
         last = node.args.get("default") or node.args.get("false") or exp.Null()
-        results, kind = self._alike(
-            [self.value(n) for n in [*(b.args["true"] for b in branches), last]]
-        )
-        chain = reduce(
-            lambda rest, pair: pl.when(pair[0]).then(pair[1]).otherwise(rest),
-            reversed(list(zip(tests, results, strict=False))),
-            results[-1],
-        )
-        return chain, kind
+        results = map(self.value, [*(branch.args["true"] for branch in ifs), last])
+        return list(zip([*tests, pl.lit(True)], results, strict=True))
 
-    def _cast(self, node: exp.Cast) -> tuple[pl.Expr, Kind]:
-        to = node.to
+    def _cast(self, node: exp.Cast) -> Operand:
+        to, name, operands = node.to, spelt(node), self.operands
+        value = self.value(node.this)
         if to.is_type("boolean"):
-            return self.read(node.this, "answer"), "answer"
-        if to.is_type(*exp.DataType.INTEGER_TYPES):
-            return self.read(node.this, "float").round(0, "half_away_from_zero"), "number"
+            return Operand(operands.answer(value), "answer", name)
+        if to.is_type(*exp.DataType.INTEGER_TYPES - {exp.DataType.Type.BIT}):
+            nearest = _rounded(operands.real(value), 0).cast(pl.Int128, strict=False)
+            # Going through text keeps every digit of a long id.
+            exact = operands.text(value).cast(pl.Int128, strict=False)
+            return Operand(pl.coalesce(exact, nearest), "number", name)
         if to.is_type("float", "double"):
-            return self.read(node.this, "float"), "number"
+            return Operand(operands.real(value), "number", name)
         if to.is_type(*exp.DataType.TEXT_TYPES):
-            return self.read(node.this, "text"), "text"
+            return as_written(self.steps, value, name)
         if to.is_type("date"):
-            return self.read(node.this, "time").dt.truncate("1d"), "time"
+            return Operand(operands.time(value).dt.truncate("1d"), "time", name)
         if to.is_type("timestamp", "timestampntz", "datetime"):
-            return self.read(node.this, "time"), "time"
+            return Operand(operands.time(value), "time", name)
         raise _refusal(node, "Cast to boolean, integer, double, text, date or timestamp.")
 
     def _date_diff(self, node: exp.DateDiff) -> pl.Expr:
@@ -247,7 +209,7 @@ class _Compiler:
 
         def ordinal(time: pl.Expr) -> pl.Expr:
             if unit in _SECONDS:
-                return time.dt.epoch("s") // _SECONDS[unit]
+                return time.dt.epoch("us") // (_SECONDS[unit] * 10**6)
             if unit not in ("month", "year"):
                 raise _refusal(node, "Its unit must be second, minute, hour, day, month or year.")
             year = time.dt.year().cast(pl.Int64)
@@ -256,24 +218,31 @@ class _Compiler:
         return ordinal(self.read(node.this, "time")) - ordinal(self.read(node.expression, "time"))
 
 
-def _constant(node: exp.Expr) -> int | float:
-    text = node.sql().replace("_", "")
-    try:
-        return int(text) if re.fullmatch("-?[0-9]{1,18}", text) else float(text)
-    except ValueError:
-        raise _refusal(node, "Write the number in plain digits.") from None
+def _rounded(number: pl.Expr, places: int) -> pl.Expr:
+    return calculated(rounded, number, pl.lit(float(places)))
+
+
+def _constant(node: exp.Expr, written: str) -> Operand:
+    digits = written.replace("_", "")
+    if not NUMBER.fullmatch(digits):
+        raise _refusal(node, "Write the number in plain digits.")
+    number = int(digits) if re.fullmatch("-?[0-9]{1,38}", digits) else float(digits)
+    return Operand(pl.lit(number), "number", digits, constant=number)
 
 
 def _offset(node: exp.Expr) -> str:
-    amount, unit = node.expression.name, node.expression.text("unit").lower().removesuffix("s")
-    if not re.fullmatch("[0-9]{1,5}", amount) or unit not in (*_INTERVALS, "year"):
-        raise _refusal(node.expression, "Write it as `interval 30 day` is.")
+    interval = node.expression
+    amount, unit = interval.name, interval.text("unit").lower().removesuffix("s")
+    if not (isinstance(interval.this, exp.Literal) and re.fullmatch("[0-9]{1,5}", amount)):
+        raise _refusal(interval, "Write it as `interval 30 day` is, with up to five digits.")
+    if unit not in (*_INTERVALS, "year"):
+        raise _refusal(interval, "Its unit must be second, minute, hour, day, week, month or year.")
     return f"{'-' if isinstance(node, exp.Sub) else ''}{amount}{_INTERVALS.get(unit, 'y')}"
 
 
 def _like_pattern(node: exp.Expr) -> str:
-    if not node.expression.is_string:
-        raise _refusal(node, "Give the pattern in 'single quotes'.")
+    if not node.expression.is_string or len(node.expression.name) > _LONGEST_PATTERN:
+        raise _refusal(node, f"Give a pattern of up to {_LONGEST_PATTERN} characters, in 'quotes'.")
     wild = {"%": ".*", "_": "."}
     body = "".join(wild.get(char) or pl.escape_regex(char) for char in node.expression.name)
     return f"(?s{'i' if isinstance(node, exp.ILike) else ''})^{body}$"

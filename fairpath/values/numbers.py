@@ -9,21 +9,22 @@ from typing import Literal
 import polars as pl
 
 from fairpath.matching import BLANKS
+from fairpath.values.text import plain_digits
 
 DecimalMark = Literal[".", ","]
 
-_EXPONENT = r"([eE][+-]?[0-9]+)?"
+_EXPONENT = r"[eE][+-]?[0-9]+"
 _SPACER = "[ '\u2019\u00a0\u2009\u202f]"
 _CURRENCY = "[$\u20ac\u00a3\u00a5\u20b9]"
 
 
 def _pattern(decimal: str, thousands: str) -> str:
-    # Groups of two before the last group of three are the Indian way: 12,34,567.
-    grouped = (
-        rf"[1-9][0-9]{{0,2}}(([{thousands}][0-9]{{3}})+|({_SPACER}[0-9]{{3}})+)"
-        rf"|[1-9][0-9]?([{thousands}][0-9]{{2}})+[{thousands}][0-9]{{3}}"
-    )
-    return rf"^[+-]?(({grouped}|[0-9]+)([{decimal}][0-9]*)?|[{decimal}][0-9]+){_EXPONENT}$"
+    grouped = rf"[1-9][0-9]{{0,2}}(([{thousands}][0-9]{{3}})+|({_SPACER}[0-9]{{3}})+)"
+    if thousands == ",":
+        # Groups of two before the last group of three are the Indian way: 12,34,567.
+        grouped += "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"
+    fraction = f"([{decimal}][0-9]*)?"
+    return rf"^[+-]?(({grouped}){fraction}|([0-9]+{fraction}|[{decimal}][0-9]+)({_EXPONENT})?)$"
 
 
 _WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -32,9 +33,10 @@ _WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 def _bare(text: pl.Series) -> pl.Series:
     """Without currency signs, and with each way of writing a negative number as a leading minus."""
     return (
-        text.str.strip_chars(BLANKS)
-        .str.replace("\u2212", "-", literal=True)
-        .str.replace(rf"\s*{_CURRENCY}\s*", "")
+        plain_digits(text.str.strip_chars(BLANKS))
+        .str.replace(rf"^([(+-]?){_CURRENCY}\s*|\s*{_CURRENCY}([)-]?)$", "${1}${2}")
+        # A price of `5,-` has no cents; it is not negative.
+        .str.replace(r"([0-9][.,])-+$", "${1}0")
         .str.replace(r"^\((.+)\)$", "-${1}")
         .str.replace(r"^([0-9].*)-$", "-${1}")
     )
@@ -60,7 +62,7 @@ def parse_numbers(text: pl.Series, mark: DecimalMark) -> pl.Series:
 
 def number_clues(text: pl.Series) -> set[str]:
     """What the values show: `.` or `,` as a sure decimal mark, `?.` or `?,` as a doubtful one."""
-    marked = text.filter(text.str.contains("[.,]"))
+    marked = text.filter(text.str.contains("[.,\uff0c\uff0e]"))
     # Nearly every value of a plain column is settled by this one cheap pattern.
     plain = marked.str.contains(r"^-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))$")
     bare = _bare(marked.filter(~plain).unique())

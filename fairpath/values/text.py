@@ -6,6 +6,20 @@ import polars as pl
 
 from fairpath.matching import BLANKS, NO, YES, match_key
 
+#: Full-width, Arabic, Persian, Devanagari, Bengali and Thai digits, and the marks among them.
+_PLAIN = {
+    chr(zero + digit): str(digit)
+    for zero in (0xFF10, 0x660, 0x6F0, 0x966, 0x9E6, 0xE50)
+    for digit in range(10)
+} | dict(zip("\uff0c\uff0d\uff0e\uff0f\uff1a\u2212\u2013", ",-./:--", strict=True))
+
+
+def plain_digits(text: pl.Series) -> pl.Series:
+    """The text with its digits and minus signs in ASCII."""
+    if text.str.len_bytes().sum() == text.str.len_chars().sum():
+        return text
+    return text.str.replace_many(_PLAIN)
+
 
 def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """The value as a person would write it: 1.0 is `1`, and NaN is null. Text is left as it is."""
