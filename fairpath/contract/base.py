@@ -1,5 +1,6 @@
 """What every part of a contract shares: strict keys, and values that mean what was typed."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any
@@ -48,6 +49,8 @@ def _as_typed(value: Any) -> Any:
 
 
 def _not_blank(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("holds half of a character. Type it again.")
     if not text.strip(BLANKS):
         raise ValueError("is blank. Give it a value, or leave it out.")
     return text.strip(BLANKS)

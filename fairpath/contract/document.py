@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +13,7 @@ from ruamel.yaml.error import YAMLError
 from fairpath import limits
 from fairpath.contract.mistakes import Mistake, Place
 from fairpath.errors import ContractError
+from fairpath.matching import BLANKS
 from fairpath.wording import inert
 
 _MARKS = [
@@ -20,6 +22,9 @@ _MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+#: Quoted text, which is kept, or a tab outside it.
+_TABS_BETWEEN = re.compile(r"""('[^']*'|"[^"]*")|\t""")
+_TAGS = [f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float")]
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _CURLY_QUOTED = re.compile("[\u201c\u201e\u2018](.*)[\u201d\u201c\u2019]", re.DOTALL)
 
@@ -33,21 +38,21 @@ class Document:
 
 def read_yaml(raw: bytes, name: str) -> Document:
     """`name` is what messages call the file."""
-    text = _decoded(raw)
+    text = _as_meant(_decoded(raw))
     try:
         try:
             return _Builder(text, name).document()
         except YAMLError:
-            if "\t" not in text:
-                raise
-            return _Builder(text.expandtabs(4), name).document()
+            if document := _without_tabs(text, name):
+                return document
+            raise
     except (YAMLError, AssertionError, ValueError, OverflowError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it holds characters that are not text"
         raise ContractError(
             f"{name}{f', line {mark.line + 1},' if mark else ''} is not valid YAML: "
-            f"{inert(problem, 200)}. Check the indentation and brackets, and put quotes around "
-            "text that holds any of : # , [ ] { } or starts with a sign."
+            f"{inert(problem, 200)}. Check the brackets, indent with spaces, and put quotes around "
+            "a whole value that holds any of : # , [ ] { } or starts with a sign or a quote."
         ) from None
 
 
@@ -59,8 +64,29 @@ def _decoded(raw: bytes) -> str:
         text = raw.decode(encoding)
     except UnicodeDecodeError:
         text = raw.decode("cp1252", errors="replace")
-    # Text pasted from a web page or a word processor is spaced with no-break spaces.
-    return re.sub(r"\r\n?", "\n", text).replace("\u00a0", " ").rstrip("\x1a\0")
+    return re.sub(r"\r\n?", "\n", text).rstrip("\x1a\0")
+
+
+def _as_meant(text: str) -> str:
+    """Undoes what pasting from a web page or a word processor does. Lines keep their numbers."""
+    # No-break spaces that only stand within values may be the log's own, so they stay.
+    if re.search("(?m)(^ *|[:,-])\u00a0", text):
+        text = text.replace("\u00a0", " ")
+    return re.sub(r"(?m)^```\w* *$", "", text)
+
+
+def _without_tabs(text: str, name: str) -> Document | None:
+    """The document with spaces for its tabs, if their width does not change what it says."""
+    readings = []
+    for width in (2, 4, 8) if "\t" in text else ():
+        lines = []
+        for line in text.split("\n"):
+            body = line.lstrip(" \t")
+            indent = line[: len(line) - len(body)].expandtabs(width)
+            lines.append(indent + _TABS_BETWEEN.sub(lambda found: found[1] or " ", body))
+        with suppress(YAMLError):
+            readings.append(_Builder("\n".join(lines), name).document())
+    return readings[0] if readings and all(r.data == readings[0].data for r in readings) else None
 
 
 class _Builder:
@@ -101,7 +127,7 @@ class _Builder:
             value, size = self._anchors[event.anchor]
             self._grow(event, size)
             return value
-        if event.tag is not None and not str(event.tag).endswith((":str", ":int", ":float")):
+        if event.tag is not None and str(event.tag) not in _TAGS:
             raise self._refusal(
                 event, "has a tag (!). A contract is plain data: quote or remove it"
             )
@@ -126,7 +152,8 @@ class _Builder:
         for event in self._inner():
             if not isinstance(event, events.ScalarEvent):
                 raise self._refusal(event, "has a list or mapping as a key. Use a plain name")
-            key, line = _scalar(event, in_list=True) or "", event.start_mark.line + 1
+            key = (_scalar(event, in_list=True) or "").strip(BLANKS)
+            line = event.start_mark.line + 1
             first = self._built.lines.setdefault((*place, key), line)
             value = self._node(next(self._events), (*place, key))
             if key in own:
@@ -144,7 +171,8 @@ class _Builder:
 def _scalar(event: Any, in_list: bool) -> str | None:
     text: str = event.value
     if event.style:
-        return text
+        # JSON escapes an emoji as two halves.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     # In a list of values, `null` is the word: a group's `missing` may name it.
     if text in _NOTHING and not (in_list and text):
         return None

@@ -16,6 +16,7 @@ from fairpath.wording import counted, inert, quoted, suggestion
 Place = tuple[str | int, ...]
 
 _MOST_SHOWN = 50
+_MOST_EXPLAINED = 500
 _SAYS = {
     "missing": "is required. Add it.",
     "string_type": "must be a single value, not a list, a mapping or nothing.",
@@ -71,6 +72,8 @@ def _path(place: Place) -> str:
 
 def from_validation(error: ValidationError) -> Iterator[Mistake]:
     details = error.errors(include_url=False)
+    # Finding nearest names is slow, and with this many mistakes few are shown.
+    details, rest = details[:_MOST_EXPLAINED], details[_MOST_EXPLAINED:]
     meant = {
         (*detail["loc"][:-1], nearest(str(detail["loc"][-1]), detail["input"].valid))
         for detail in details
@@ -83,9 +86,14 @@ def from_validation(error: ValidationError) -> Iterator[Mistake]:
             continue
         if detail["type"] == "too_short" and detail["loc"] in around:
             continue
-        # Blank steps are the tags of a key's alternative forms.
-        place = tuple(step for step in detail["loc"] if step not in ("", " ", "[key]"))
-        yield Mistake(place, _describe(detail))
+        yield Mistake(_place(detail), _describe(detail))
+    for detail in rest:
+        yield Mistake(_place(detail), "is not valid here.")
+
+
+def _place(detail: ErrorDetails) -> Place:
+    # Blank steps are the tags of a key's alternative forms.
+    return tuple(step for step in detail["loc"] if step not in ("", " ", "[key]"))
 
 
 def _describe(detail: ErrorDetails) -> str:
@@ -98,6 +106,8 @@ def _describe(detail: ErrorDetails) -> str:
     if kind == "literal_error":
         options = re.findall(r"'([^']*)'", context["expected"])
         return f"cannot be {shown}. {suggestion(shown.strip(chr(39)), options)}"
+    if kind.startswith("bool_"):
+        return f"must be true or false, not {shown}."
     if kind.startswith("int_"):
         return f"must be a whole number in plain digits, not {shown}."
     if kind.startswith(("decimal_", "finite_")):
