@@ -1,6 +1,5 @@
 """Adds the columns of another table to a log, without ever adding or dropping a row."""
 
-import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from fairpath.counting.tally import Facts
 from fairpath.values.text import as_text, trimmed
 
 FROM_TABLE = "from table"
+_SPREAD = "spread"
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,13 @@ class Lookup:
 
 def _as_key(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """Text, so that 7 finds "7". A key saved as "7.0" is 7 too; "007" is not."""
-    return trimmed(as_text(column, dtype)).str.replace(r"^([1-9][0-9]*)\.0$", "${1}")
+    text = trimmed(as_text(column, dtype))
+    if dtype == pl.Datetime:  # so that it finds a date, or the same time as text
+        return text.str.strip_suffix(".000000").str.strip_suffix(" 00:00:00")
+    if dtype != pl.String:
+        return text
+    whole = text.str.replace(r"^(0|-?[1-9][0-9]*)\.0$", "${1}")
+    return whole.str.strip_suffix(" 00:00:00")
 
 
 def joined(log: pl.LazyFrame, table: pl.LazyFrame, lookup: Lookup, facts: Facts) -> pl.LazyFrame:
@@ -78,8 +84,14 @@ def joined(log: pl.LazyFrame, table: pl.LazyFrame, lookup: Lookup, facts: Facts)
     log_schema = log.collect_schema()
 
     def frames() -> Iterator[pl.DataFrame]:
-        both = itertools.chain(table.collect_batches(), log.collect_batches())
-        for part in spill.partitions(both, lookup.on):
+        # Rows with an empty key match nothing, and would all crowd into one partition.
+        spread = pl.when(pl.any_horizontal(pl.col(lookup.on).is_null())).then(pl.row_index())
+        both = (
+            batch.with_columns(spread.alias(_SPREAD))
+            for side in (table, log)
+            for batch in side.collect_batches()
+        )
+        for part in spill.partitions(both, [*lookup.on, _SPREAD]):
             whole = pl.concat([blank, pl.DataFrame(schema=log_schema), part], how="diagonal")
             yield lookup.attach_within(whole, log_schema.names(), facts)
 

@@ -2,14 +2,15 @@
 
 import itertools
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from fairpath.errors import InputError
+from fairpath.sources.batches import scan_batches
 from fairpath.wording import quoted
 
 #: How many values (rows times columns) are held in memory at once.
@@ -58,20 +59,35 @@ def partitions(
         return
     with scratch_folder() as folder:
         files: dict[int, list[Path]] = {}
+        sizes: Counter[int] = Counter()
         way = (pl.struct(by).hash(depth + 1) % _WAYS).alias("way")
         for number, chunk in enumerate(itertools.chain((start.pop() for _ in range(2)), chunks)):
-            split = chunk.with_columns(way).partition_by("way", as_dict=True, include_key=False)
+            chunk = chunk.with_columns(way).rechunk()  # twice as fast to split in one piece
+            split = chunk.partition_by("way", as_dict=True, include_key=False)
             for (place,), rows in split.items():
                 files.setdefault(place, []).append(path := folder / f"{place}-{number}")
+                sizes[place] += rows.height * rows.width
                 with path.open("wb") as file:
-                    rows.write_ipc(file, compression="lz4")
+                    rows.write_ipc_stream(file, compression="lz4")
             del chunk, split
-        for paths in files.values():
+        for places in _bundled(sizes):
+            paths = [path for place in places for path in files[place]]
             yield from partitions(map(_taken, paths), by, depth + 1)
 
 
+def _bundled(sizes: Mapping[int, int]) -> Iterator[list[int]]:
+    """Small ways are taken together, since every frame has a fixed cost to whoever is given it."""
+    places: list[int] = []
+    for place, size in sizes.items():
+        if places and sum(sizes[held] for held in places) + size > VALUES_IN_MEMORY // 2:
+            yield places
+            places = []
+        places.append(place)
+    yield places
+
+
 def _taken(path: Path) -> pl.DataFrame:
-    rows = pl.read_ipc(path.read_bytes())
+    rows = pl.read_ipc_stream(path.read_bytes())
     path.unlink()
     return rows
 
@@ -80,12 +96,4 @@ def lazily(
     frames: Callable[[], Iterator[pl.DataFrame]], schema: Mapping[str, pl.DataType]
 ) -> pl.LazyFrame:
     """A lazy frame that calls `frames` each time it is scanned."""
-
-    def source(
-        columns: list[str] | None, condition: pl.Expr | None, rows: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        for frame in frames():
-            kept = frame if condition is None else frame.filter(condition)
-            yield kept.select(list(schema) if columns is None else columns)
-
-    return register_io_source(source, schema=dict(schema))
+    return scan_batches(lambda *_: (frame for frame in frames()), dict(schema))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fairpath.contract.conditions import columns_in
 from fairpath.contract.stages import Match, TrackedStage
 from fairpath.counting.keys import Key, Step
-from fairpath.matching import NO, NOT_AVAILABLE, YES, is_number_or_answer, match_key
+from fairpath.matching import NO, NOT_AVAILABLE, YES, is_number_or_answer, match_key, name_key
 from fairpath.names import STATES
 from fairpath.values.text import among, match_keys, trimmed
 
@@ -57,7 +58,7 @@ class Reading:
             return pl.col(key.name).is_null() & ~is_stray(key)
         return ~pl.col(key.name) if key.kind == "present" else pl.col(key.name).is_null()
 
-    def _unreadable(self, test: Match) -> pl.Expr:
+    def unreadable(self, test: Match) -> pl.Expr:
         """The value as written, if the test needs a number or a yes or no and this is neither."""
         key = self.step.key(test)
         if key.kind == "bounds":
@@ -84,21 +85,37 @@ class Reading:
         """What to name when the state is UNEXPECTED; null if no one value is to blame."""
         key = self.step.key(self.step.passed)
         own = [pl.col(key.name)] if key.kind == "value" else []
-        return pl.coalesce(*map(self._unreadable, self.step.all_tests()), *own)
+        return pl.coalesce(*map(self.unreadable, self.step.all_tests()), *own)
 
-    def own_state(self) -> pl.Expr:
+    def is_unreadable(self) -> pl.Expr:
+        """Whether a value that no test can read stands in the way of a state."""
+        tests, matched = self.step.tests(), self.matched()
+        found = matched.is_null() & self._any_unreadable(tests.values())
+        if failed := tests.get("failed"):
+            # `failed` explains the odd values of its own columns only. One in another column may
+            # be a withdrawal in other words, which must not be counted as a rejection.
+            read = columns_in(failed.sql) if failed.sql else [self.step.reads(failed)]
+            others = [
+                test
+                for state, test in tests.items()
+                if state != "passed" and self.step.key(test).source not in map(name_key, read)
+            ]
+            found |= matched.eq_missing(CODE["failed"]) & self._any_unreadable(others)
+        return found
+
+    def _any_unreadable(self, tests: Iterable[Match]) -> pl.Expr:
+        return pl.coalesce(*map(self.unreadable, tests), pl.lit(None, pl.String)).is_not_null()
+
+    def own_state(self, if_blank: str | None = None) -> pl.Expr:
         """The state's code, leaving `applies` aside."""
         step, stage = self.step, self.step.stage
-        unreadable = pl.coalesce(map(self._unreadable, step.tests().values())).is_not_null()
-        if_blank = stage.empty or ("failed" if step.passed.kind == "present" else "unknown")
-        unmatched = (
-            pl.when(unreadable)
-            .then(UNEXPECTED)
-            .when(self.is_blank())
-            .then(CODE[if_blank])
-            .otherwise(UNEXPECTED if stage.failed else CODE["failed"])
-        )
-        return pl.coalesce(self.matched(), unmatched).cast(pl.UInt8)
+        usual = "failed" if step.passed.kind == "present" else "unknown"
+        return pl.coalesce(
+            pl.when(self.is_unreadable()).then(UNEXPECTED),
+            self.matched(),
+            pl.when(self.is_blank()).then(CODE[if_blank or stage.empty or usual]),
+            pl.lit(UNEXPECTED if stage.failed else CODE["failed"]),
+        ).cast(pl.UInt8)
 
     def state(self) -> pl.Expr:
         applies = self.step.stage.applies
@@ -107,7 +124,7 @@ class Reading:
         return (
             pl.when(self.holds(applies))
             .then(self.own_state())
-            .when(self._unreadable(applies).is_not_null())
+            .when(self.unreadable(applies).is_not_null())
             .then(UNEXPECTED)
             .otherwise(CODE["skipped"])
             .cast(pl.UInt8)

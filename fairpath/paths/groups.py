@@ -34,7 +34,10 @@ class Grouped:
 
     def find(self, value: str) -> str | None:
         """The group that a value in the contract means, if it has cases."""
-        key = match_key(_homes(self.attribute).get(match_key(value), value))
+        key = match_key(value)
+        # In a recoding such as {1: [2], 2: [3]}, a group's name comes before a value that it takes.
+        if key not in map(match_key, self.attribute.merge):
+            key = match_key(_homes(self.attribute).get(key, value))
         return next((group for group in self.sizes if match_key(group) == key), None)
 
     @property

@@ -24,8 +24,10 @@ def assembly_findings(paths: Paths) -> Iterator[Finding]:
         yield from _join_findings(paths, place, join)
     if contract.events:
         yield from _event_findings(paths, contract.events)
-    for place, cases in paths.undecided_branch.items():
-        yield _branch(paths.plan.steps[place].stage.name, cases)
+    for place, step in enumerate(paths.plan.steps):
+        if (test := step.stage.applies) and test.kind != "present":
+            in_events = facts.total("no_applies", str(place))
+            yield _branch(step.stage.name, paths.undecided_branch.get(place, in_events))
 
 
 def _noted(note: Note) -> Finding:
@@ -103,11 +105,23 @@ def _event_findings(paths: Paths, events: Events) -> Iterator[Finding]:
         at_most=0,
     )
     yield Finding(
+        "event_time_one_kind",
+        time,
+        facts.total("mixed_time"),
+        lambda n: (
+            f"{quoted(time)} holds both dates and plain numbers within {n}, so their events have "
+            "no order. Export it in one form, or check events.time."
+        ),
+        "No case has both dates and plain numbers for times.",
+        at_most=0,
+    )
+    yield Finding(
         "event_time_present",
         time,
         facts.total("no_time") - facts.total("bad_time"),
         lambda n: (
-            f"{quoted(time)} is empty on an event of {n}. Such an event counts as the earliest."
+            f"{quoted(time)} is empty on an event of {n}. Such an event counts as the earliest. "
+            "Fill it in, or check events.time."
         ),
         "No event lacks a time.",
         warn_over=0,
@@ -124,8 +138,9 @@ def _conflict(column: str, cases: int) -> Finding:
         column,
         cases,
         lambda n: (
-            f"{quoted(column)} differs between the rows of {n}. The earliest value is used. "
-            "To choose otherwise, keep it in a table of its own and use `join`."
+            f"{quoted(column)} differs between the rows of {n}. The earliest value is used, "
+            "though NA and its like yield to any other. List values that mean empty under "
+            "`missing`. To choose otherwise, keep it in a table of its own and use `join`."
         ),
         "It has one value for each case.",
         warn_over=0,

@@ -4,7 +4,9 @@ The profile has a row for each finding and a column for each check; a cell is nu
 not about that row. The suite bounds each column, by the contract's limits.
 """
 
+import importlib
 import logging
+import sys
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
@@ -15,7 +17,7 @@ from typing import Any
 from fairpath.quality.findings import Finding
 
 #: Great Expectations keeps one current context for the whole process.
-_ONE_AT_A_TIME = threading.Lock()
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass
@@ -42,12 +44,31 @@ def _measures(findings: Sequence[Finding]) -> list[_Measure]:
 
 def load_library() -> Any:
     """Imports Great Expectations, and undoes what the import does to the caller's warnings."""
-    show = warnings.showwarning
-    import great_expectations
+    with _ONE_AT_A_TIME:
+        if "great_expectations" not in sys.modules:
+            with warnings.catch_warnings(action="ignore"), _as_a_script():
+                show = warnings.showwarning
+                importlib.import_module("great_expectations")
+                if warnings.showwarning is not show:
+                    logging.captureWarnings(False)
+    return importlib.import_module("great_expectations")
 
-    if warnings.showwarning is not show:
-        logging.captureWarnings(False)
-    return great_expectations
+
+@contextmanager
+def _as_a_script() -> Iterator[None]:
+    """Gives the main module a file name for a moment, if it has none, as under `python -c`.
+
+    The library imports PySpark where it is installed. PySpark takes a main module with no file for
+    its own doctests, and ends the process with status 0, which would read as a clean audit.
+    """
+    main = vars(sys.modules["__main__"])
+    nameless = "__file__" not in main
+    main.setdefault("__file__", "<string>")
+    try:
+        yield
+    finally:
+        if nameless:
+            del main["__file__"]
 
 
 @contextmanager

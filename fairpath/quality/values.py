@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from fairpath.contract.conditions import columns_in
 from fairpath.contract.model import place_of
 from fairpath.counting.keys import Key, Step, attribute_key
 from fairpath.matching import BLANKS, NO, NOT_AVAILABLE, YES, match_key, name_key
@@ -16,7 +17,7 @@ from fairpath.wording import listing, quoted
 
 def value_findings(paths: Paths) -> Iterator[Finding]:
     plan = paths.plan
-    for grouped in paths.attributes:
+    for grouped in (*paths.attributes, *paths.splits):
         yield from _attribute_findings(paths, grouped)
     for place, step in [*enumerate(plan.steps), *([(None, plan.label)] if plan.label else [])]:
         yield _unexpected(paths, step, place)
@@ -32,10 +33,12 @@ def value_findings(paths: Paths) -> Iterator[Finding]:
             yield _never_seen(check.name, absent, "Check that check's `exclude`.")
 
 
-def _is_private(paths: Paths, column: str) -> bool:
+def _is_private(paths: Paths, key: Key) -> bool:
+    """Whether a key reads a column that identifies cases."""
     contract = paths.plan.contract
-    ids = [*contract.case_id, *(key for join in contract.join for key in join.key)]
-    return name_key(column) in map(name_key, ids)
+    joined = [column for join in contract.join for pair in join.key.items() for column in pair]
+    ids = set(map(name_key, [*contract.case_id, *joined]))
+    return not ids.isdisjoint(map(name_key, columns_in(key.source) if key.is_sql else [key.source]))
 
 
 def _seen(paths: Paths, key: Key, in_events: bool = False) -> Mapping[str, int]:
@@ -71,7 +74,7 @@ def _attribute_findings(paths: Paths, grouped: Grouped) -> Iterator[Finding]:
     name, attribute = grouped.name, grouped.attribute
     key = attribute_key(name, attribute)
     if attribute.bins:
-        values = values_named(grouped.unexpected, _is_private(paths, key.source))
+        values = values_named(grouped.unexpected, _is_private(paths, key))
         yield Finding(
             "unexpected_values",
             name,
@@ -107,7 +110,7 @@ def _attribute_findings(paths: Paths, grouped: Grouped) -> Iterator[Finding]:
 def _unexpected(paths: Paths, step: Step, place: int | None) -> Finding:
     cases, values = paths.unexpected[place]
     read = list(dict.fromkeys(step.reads(test) for test in step.all_tests()))
-    named = values_named(values, any(_is_private(paths, column) for column in read))
+    named = values_named(values, any(_is_private(paths, key) for key in step.needs()))
     what, keys = (
         ("The label", "`positive` or `negative` in `label`")
         if place is None
@@ -149,17 +152,17 @@ def _listed(paths: Paths, step: Step, in_events: bool) -> Iterator[Finding]:
         absent += missed
         unlisted = {value: seen[value] for k, value in keys.items() if k not in known | {""}}
         if missed and unlisted:
-            named = values_named(unlisted, _is_private(paths, key.source))
+            named = values_named(unlisted, _is_private(paths, key))
             advice = f"Other values of {quoted(paths.plan.spelling(key.source))}: {named}."
-        if set(keys) <= YES | NO | NOT_AVAILABLE | {""}:
+        if set(keys) <= YES | NO | NOT_AVAILABLE | known | {""}:
             respelt += [
                 (value, other)
-                for value in missed
+                for value in values
                 for other in unlisted
                 if any({match_key(value), match_key(other)} <= side for side in (YES, NO))
             ]
     yield _never_seen(step.stage.name, absent, advice or "Check the spelling.")
-    # Left alone, `passed: yes` on a column of true and false would fail everyone.
+    # Left alone, `passed: yes` would fail every case that is logged as `true` or `Y`.
     pairs = listing(
         f"{quoted(value)} where the log says {quoted(other)}" for value, other in respelt
     )
