@@ -1,0 +1,91 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+import fairpath as fp
+from fairpath.counting import partitions
+from tests.counting.harness import in_batches, traced
+
+
+def joining(people, **keys):
+    return {"groups": ["g"], "stages": ["s"], "join": [{"path": people, "key": "k", **keys}]}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "found"),
+    [
+        (7, "7", True),
+        (7, " 7.0", True),
+        (0, "0.0", True),
+        (-3.0, "-3.0", True),
+        (Decimal("70.00"), 70, True),
+        (date(2026, 1, 5), datetime(2026, 1, 5), True),
+        ("2026-01-05 10:30:00", datetime(2026, 1, 5, 10, 30), True),
+        (7, "007", False),
+        ("ab", "AB", False),
+        (2**60, str(2**60 + 1), False),
+        (" ", " ", False),
+    ],
+)
+def test_keys_match_by_value_whatever_their_type(ours, theirs, found):
+    log, people = pl.DataFrame({"k": [ours], "s": 1}), pl.DataFrame({"k": [theirs], "g": "A"})
+    assert traced(log, joining(people)).attributes[0].sizes == {"A" if found else "(unknown)": 1}
+
+
+def test_a_column_in_both_tables_must_be_claimed():
+    log = pl.DataFrame({"k": [1], "s": 1, "g": "from the log"})
+    people = pl.DataFrame({"k": [1], "g": "from the table"})
+    with pytest.raises(fp.InputError, match=r"have the column 'g'.*`columns`"):
+        traced(log, joining(people))
+    assert traced(log, joining(people, columns=["g"])).attributes[0].known == ["from the table"]
+
+
+def test_a_misspelt_key_gets_the_nearest_column():
+    people = pl.DataFrame({"person": [1], "g": "A"})
+    with pytest.raises(fp.InputError, match="Did you mean 'person'"):
+        traced(pl.DataFrame({"k": [1], "s": 1}), joining(people, key={"k": "persn"}))
+
+
+@pytest.mark.parametrize("values_in_memory", [10**6, 60])
+def test_repeated_keys_are_counted_and_multiply_no_case(monkeypatch, values_in_memory):
+    monkeypatch.setattr(partitions, "VALUES_IN_MEMORY", values_in_memory)
+    people = pl.DataFrame({"k": [*range(50), 3, 3, 40, None, None], "g": "A"})
+    log = pl.DataFrame({"k": [*range(60), None], "s": 1})
+    paths = traced(in_batches(log, 10), joining(in_batches(people, 10)))
+    assert paths.attributes[0].sizes == {"A": 50, "(unknown)": 11}
+    assert paths.tally.facts.total("repeated_key", "0") == 5
+
+
+def test_rows_with_no_key_do_not_crowd_into_one_partition(monkeypatch):
+    heights, split = [], partitions.partitions
+
+    def watched(*arguments):
+        for part in split(*arguments):
+            heights.append(part.height)
+            yield part
+
+    monkeypatch.setattr(partitions, "VALUES_IN_MEMORY", 2000)
+    monkeypatch.setattr(partitions, "partitions", watched)
+    log = pl.DataFrame({"k": [1, *[None] * 4999], "s": 1})
+    people = pl.DataFrame({"k": range(1000), "g": "A"})
+    paths = traced(in_batches(log, 200), joining(in_batches(people, 200)))
+    assert paths.attributes[0].sizes == {"A": 1, "(unknown)": 4999}
+    assert max(heights) < 1000
+
+
+def test_repeated_ids_are_found_within_scope_behind_a_join_that_spills(monkeypatch):
+    monkeypatch.setattr(partitions, "VALUES_IN_MEMORY", 60)
+    people = pl.DataFrame({"k": range(50), "g": "A", "age": ["17", *["30"] * 49]})
+    log = pl.DataFrame({"k": [*range(50), 0, 1], "s": 1})
+    contract = joining(in_batches(people, 10)) | {"case_id": "k", "where": "age >= 18"}
+    assert traced(log, contract).tally.facts.total("repeated_id") == 2
+
+
+def test_a_case_is_matched_if_its_key_stands_on_any_of_its_events():
+    log = pl.DataFrame({"id": [1, 1, 2], "k": [None, 5, 6], "step": "s", "at": [1, 2, 1]})
+    events = {"case_id": "id", "events": {"activity": "step", "time": "at"}}
+    paths = traced(log, joining(pl.DataFrame({"k": [5], "g": "A"})) | events)
+    assert paths.attributes[0].sizes == {"A": 1, "(unknown)": 1}
+    assert paths.tally.facts.total("unmatched", "0") == 1
