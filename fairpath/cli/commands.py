@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,9 @@ Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folder
 ContractFile = Annotated[
     str | None, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
 ]
+NeededContract = Annotated[
+    str, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
+]
 Groups = Annotated[
     list[str] | None, typer.Option("--group", metavar="COLUMN", help="An attribute. Repeatable.")
 ]
@@ -40,6 +44,14 @@ Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show small counts, f
 Strict = Annotated[
     bool, typer.Option("--strict", help="Exit with 4 if the verdict is inconclusive.")
 ]
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def _day(help: str) -> Any:
+    return typer.Option(metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help=help)
 
 
 def _keys(group: Groups, stage: Stages, label: Label) -> dict[str, Any]:
@@ -139,6 +151,57 @@ def init(
         from fairpath.cli import drafts
 
         drafts.init(logs, contract, out)
+
+
+@app.command()
+def sample(
+    logs: Logs,
+    contract: NeededContract,
+    size: Annotated[int, typer.Option(metavar="N", min=1, help="How many cases to label.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .csv, .xlsx or .parquet file.")],
+    seed: Annotated[int, typer.Option(metavar="S", help="The same seed draws the same cases.")] = 0,
+) -> None:
+    """Draw a weighted random sample of cases to label. It names cases."""
+    with reported():
+        from fairpath.cli import labelling
+
+        sys.exit(labelling.sample(logs, contract, size, seed, out).value)
+
+
+@app.command()
+def ll144(
+    logs: Logs,
+    contract: NeededContract,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the summary.")],
+    sex: Annotated[str | None, _text("NAME", "The attribute that is sex.")] = None,
+    race: Annotated[str | None, _text("NAME", "The attribute that is race/ethnicity.")] = None,
+    stage: Annotated[str | None, _text("NAME", "The tool's stage. Default: end to end.")] = None,
+    score: Annotated[str | None, _text("COLUMN", "Give scoring rates, from this column.")] = None,
+    exclude_small: Annotated[
+        bool, typer.Option("--exclude-small", help="Give no ratio to categories under 2%.")
+    ] = False,
+    justification: Annotated[str | None, _text("TEXT", "The auditor's, for excluding.")] = None,
+    audit_date: Annotated[datetime | None, _day("The date of the audit.")] = None,
+    data_source: Annotated[str | None, _text("TEXT", "The data's source, explained.")] = None,
+    first_used: Annotated[datetime | None, _day("When the tool was first used.")] = None,
+) -> None:
+    """Write the summary for New York City's Local Law 144. It is unmasked."""
+    with reported():
+        from fairpath.cli.ll144 import ll144
+        from fairpath.ll144.request import Request
+
+        request = Request(
+            sex=sex,
+            race=race,
+            stage=stage,
+            score=score,
+            exclude_small=exclude_small,
+            justification=justification,
+            audit_date=audit_date.date() if audit_date else None,
+            data_source=data_source,
+            first_used=first_used.date() if first_used else None,
+        )
+        sys.exit(ll144(logs, contract, request, out).value)
 
 
 @app.command()
