@@ -81,7 +81,9 @@ def audit(
     if examined.stopped:
         findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
         _note(f"fairpath: {failure_message(findings.quality)}")
-        terminal.show(list(terminal.warnings(findings)), Console(stderr=True))
+        terminal.show(
+            [*terminal.warnings(findings), *terminal.masking_notes(findings)], Console(stderr=True)
+        )
         if out:
             files.write(findings, out)
             _note(f"The findings are in {inert(str(out / STOPPED), 200)}.")
@@ -107,7 +109,9 @@ def validate(
         f"{statuses.count(status)} {status}" for status in ("ok", "warning", "failed")
     )
     headline = Text(f"{counted(len(statuses), 'data check')}: {tally}.", "bold")
-    _print([headline, *terminal.warnings(findings, len(statuses))])
+    _print(
+        [headline, *terminal.warnings(findings, len(statuses)), *terminal.masking_notes(findings)]
+    )
     if examined.stopped:
         _note(f"fairpath: {failure_message(findings.quality)}")
     return Exit.STOPPED if examined.stopped else Exit.OK

@@ -70,6 +70,8 @@ def _by_name(given: Any) -> Any:
     """Lets a plain list of columns, or a name with nothing after it, stand for the defaults."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
+    elif any(isinstance(item, list | tuple) for item in as_list(given)):
+        raise ValueError("holds a list within its list. Crossings go under `intersections`.")
     else:
         pairs = [
             pair

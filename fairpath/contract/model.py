@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import combinations
 from pathlib import Path
@@ -16,10 +17,11 @@ from fairpath.contract.conditions import Sql
 from fairpath.contract.format import Format
 from fairpath.contract.groups import Attributes, Splits, Strata
 from fairpath.contract.mistakes import Mistake, Mistakes, from_validation
+from fairpath.contract.plain import Plain
 from fairpath.contract.references import dangling
 from fairpath.contract.shapes import Events, Join
 from fairpath.contract.stages import LabelKey, Stage, Stages, Tracker
-from fairpath.matching import name_key
+from fairpath.matching import match_key, name_key
 
 #: The attributes that a table is grouped by, as their places in the contract, in rising order.
 Grouping = tuple[int, ...]
@@ -80,6 +82,7 @@ class Contract(Part):
     _folder: Path = PrivateAttr(default=Path())
 
     def __init__(self, /, **keys: Any) -> None:
+        keys = Plain("The contract").keys(keys)
         mistakes = list(dangling(keys))
         try:
             super().__init__(**keys)
@@ -88,8 +91,23 @@ class Contract(Part):
         if not mistakes and (many := len(groupings(self))) > limits.GROUPINGS:
             message = f"gives {many} groupings; the limit is {limits.GROUPINGS}. List those needed."
             mistakes.append(Mistake(("intersections",), message))
+        mistakes += _later_rejections(self)
         if mistakes:
             raise Mistakes(mistakes)
+
+
+def _later_rejections(contract: Contract) -> Iterator[Mistake]:
+    """With `attempt: last`, a rejection that a later stage shares would undo this stage's pass."""
+    events, stages = contract.events, path_of(contract)
+    failures = [set(map(match_key, s.failed.listed if s.failed else ())) for s in stages]
+    for place, stage in enumerate(stages if events and not events.outcome else ()):
+        shared = any(failures[place] & later for later in failures[place + 1 :])
+        if shared and events and (stage.attempt or events.attempt) == "last":
+            yield Mistake(
+                ("stages", place),
+                "shares a `failed` activity with a later stage, so it cannot take "
+                "the last attempt. Give it `attempt: any`.",
+            )
 
 
 def path_of(contract: Contract) -> tuple[Stage, ...]:

@@ -41,7 +41,7 @@ def dangling(keys: Mapping[str, Any]) -> Iterator[Mistake]:
             yield Mistake(("quality", "max_missing_label"), "needs a label. Add `label: COLUMN`.")
     if isinstance(keys.get("intersections"), list | tuple):
         for place, grouping in _items(keys["intersections"]):
-            if len(as_list(grouping)) == 1:
+            if len({name_key(str(name)) for name in as_list(grouping)}) == 1:
                 yield Mistake(
                     ("intersections", place), "needs two attributes, as in [[race, sex]]."
                 )

@@ -21,7 +21,6 @@ from fairpath.counting.event_states import (
     kinds_of,
 )
 from fairpath.counting.expressions import KeyReader
-from fairpath.counting.ids import id_is_empty
 from fairpath.counting.keys import Step
 from fairpath.counting.operands import inner_name
 from fairpath.counting.scan import FLAG, KEEP, flag
@@ -59,11 +58,9 @@ class Folder:
         return list(map(inner_name, self.reader.plan.contract.case_id))
 
     def cases(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """`rows` must hold every event of its cases."""
+        """`rows` must hold every event of its cases, and no row without an id."""
         plan, operands = self.reader.plan, self.reader.operands
-        no_id = rows.select(id_is_empty(plan.contract.case_id, rows.schema)).to_series()
-        self.facts.add("empty_id", n=float(no_id.sum()))
-        line = timeline(rows.filter(~no_id).rechunk(), self.ids, operands, self.events.time)
+        line = timeline(rows.rechunk(), self.ids, operands, self.events.time)
         values = CaseValues(line, self.reader, self.events)
         columns: Columns = {**time_flags(line, operands, self.events.time)}
         for name in rows.columns:

@@ -6,7 +6,7 @@ import polars as pl
 
 from fairpath.counting.events import Folder
 from fairpath.counting.expressions import KeyReader
-from fairpath.counting.ids import HashStore, id_hash, repeated_ids
+from fairpath.counting.ids import HashStore, id_hash, id_is_empty, repeated_ids
 from fairpath.counting.joins import joined
 from fairpath.counting.keys import Key, Plan
 from fairpath.counting.operands import Operands
@@ -34,8 +34,15 @@ def count_rows(
     if contract.events:
         folder = Folder(reader, contract.events, facts)
 
+        def with_ids(batch: pl.DataFrame) -> pl.DataFrame:
+            # Rows with no id would all fall into one partition, however many they are.
+            kept = batch.filter(~id_is_empty(contract.case_id, schema))
+            facts.add("empty_id", n=batch.height - kept.height)
+            return kept
+
         def cases() -> Iterator[pl.DataFrame]:
-            return map(folder.cases, partitions(rows.collect_batches(), folder.ids))
+            batches = map(with_ids, rows.collect_batches())
+            return map(folder.cases, partitions(batches, folder.ids))
 
         folded = lazily(cases, folder.cases(pl.DataFrame(schema=schema)).schema)
         keyed = folded.select(

@@ -9,6 +9,8 @@ import polars as pl
 from fairpath.contract.model import Contract
 from fairpath.names import Verdict
 
+UNMASKED = "UNMASKED: small counts are shown. For internal use only."
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Tables:
@@ -52,6 +54,11 @@ class Tables:
 class Published(Tables):
     """An audit as it is written. A run that was stopped has the `quality` table alone."""
 
-    masked: bool
     inputs: tuple[Mapping[str, Any], ...]
     """The `name`, `bytes` and `rows` of each file or frame that was read."""
+    masking: Mapping[str, Any] | None
+    """The rule that was applied, and how many figures it hid. None if the audit is unmasked."""
+
+    @property
+    def masked(self) -> bool:
+        return self.masking is not None

@@ -14,7 +14,7 @@ import polars as pl
 
 from fairpath.contract.model import Contract, as_data, digest
 from fairpath.database import connect
-from fairpath.disclosure.published import Published
+from fairpath.disclosure.published import UNMASKED, Published
 from fairpath.errors import ContractError, InputError
 from fairpath.outputs import folder as folders
 from fairpath.outputs.folder import DATABASE, RECORD, STOPPED
@@ -41,12 +41,14 @@ def _checksum(path: Path) -> str:
 
 def _fill(draft: Path, audit: Published, stopped: bool) -> None:
     (draft / "tables").mkdir()
+    notice = "Small counts are masked." if audit.masked else UNMASKED
     try:
         with connect(draft / DATABASE) as database:
             for name, table in audit.tables.items():
                 with (draft / "tables" / f"{name}.parquet").open("wb") as file:
-                    table.write_parquet(file)
+                    table.write_parquet(file, metadata={"disclosure": notice})
                 database.from_arrow(table.to_arrow()).create(name)
+                database.execute(f"comment on table {name} is '{notice}'")
     except duckdb.IOException:
         raise OSError("the database could not be written") from None
     contract = as_data(audit.contract)
@@ -58,6 +60,7 @@ def _fill(draft: Path, audit: Published, stopped: bool) -> None:
         "stopped": stopped,
         "verdict": audit.verdict,
         "masked": audit.masked,
+        "masking": audit.masking,
         "contract": contract,
         "contract_hash": digest(contract),
         "inputs": audit.inputs,
@@ -88,8 +91,8 @@ def load(folder: str | os.PathLike[str]) -> Published:
                 Contract(**record["contract"]),
                 record["verdict"],
                 {table: _table(path, table, record) for table in record["tables"]},
-                record["masked"],
                 tuple(record["inputs"]),
+                record["masking"],
             )
     except OSError as error:
         raise InputError(

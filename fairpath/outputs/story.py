@@ -1,20 +1,22 @@
-"""What an audit found, in sentences. Each is built from published figures."""
+"""What an audit found, in a few sentences. Each is built from published figures."""
 
-import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from fairpath.analyses.definitions import GOING_ON
 from fairpath.disclosure.published import Published
-from fairpath.names import ALL
-from fairpath.outputs.gaps import Gap, Reader
-from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
-from fairpath.wording import counted, inert, percent
+from fairpath.names import ALL, END_TO_END
+from fairpath.outputs import sentences
+from fairpath.outputs.gaps import Gap, gap_between, largest, standing_out
+from fairpath.outputs.reader import Reader
+from fairpath.outputs.sentences import among, figure, finding, span, where
+from fairpath.wording import inert, listing
 
-#: A part of a gap is worth a sentence from this share.
-_NOTABLE = 0.05
-_MOST_FURTHER = 3
+#: A range of ratios this wide says that the data cannot tell, not that there is no gap.
+_WIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,155 +24,130 @@ class Story:
     headline: str
     further: list[str]
     gap: Gap | None
-    """The gap that the headline is about."""
+    """The gap whose ledger is worth showing."""
     reader: Reader
 
 
-def figure(value: float) -> str:
-    """Two places, or more where two would round a ratio to 0 or 1 that is neither."""
-    if not np.isfinite(value):
-        return "-" if np.isnan(value) else "infinite"
-    close = any(0 < abs(value - mark) < 0.005 for mark in (0, 1))
-    return f"{value:,.{3 if close else 2}f}"
+def _labels(reader: Reader) -> list[str]:
+    """Gaps among those who merit the better outcome take the lead."""
+    merited = "negative" if reader.burden else "positive"
+    return [merited, ALL] if reader.audit.contract.label else [ALL]
 
 
-def span(low: float, high: float) -> str:
-    return f"{figure(low)} or more" if np.isinf(high) else f"{figure(low)} to {figure(high)}"
+def _first_found(reader: Reader, stages: range, crossings: tuple[bool, ...]) -> list[Gap]:
+    for crossed in crossings if stages else ():
+        for label in _labels(reader):
+            gaps = standing_out(reader, label, stages, crossed=crossed)
+            if gaps := [g for g in gaps if label == ALL or not sentences.could_vanish(g)]:
+                return gaps
+    return []
 
 
-def name(reader: Reader, group: int) -> str:
-    return inert(reader.groups["group_name"][group], 60)
+def _hides_some(reader: Reader, label: str) -> bool:
+    single = reader.comparable & ~reader.crossed
+    return bool(np.isnan(reader.sample(GOING_ON[label]).x[single, -1]).any())
 
 
-def _among(reader: Reader, label: str) -> str:
-    given = reader.audit.contract.label
-    if label == ALL or given is None:
-        return ""
-    if given.positive is None:
-        return f"Among cases {'' if label == 'positive' else 'not '}marked {inert(given.column)}, "
-    return f"Among cases whose label ({inert(given.column)}) is {label}, "
-
-
-def _sentence(reader: Reader, gap: Gap) -> str:
-    at, better = gap.stage, name(reader, gap.better)
-    worse = f"{name(reader, gap.worse)} ({inert(reader.groups['grouped_by'][gap.worse])})"
-    place = "" if at == reader.end else f" the stage {inert(reader.stages[at])}"
-    ratio, interval = figure(gap.ratio[at]), span(gap.low[at], gap.high[at])
-    if not reader.burden:
-        claim = f"gets through{place} at {ratio} of the rate for {better} ({interval})"
-    elif np.isinf(gap.ratio[at]):
-        rate = percent(gap.rate[at])
-        claim = f"is selected{place and ' by'}{place} at a rate of {rate}, and {better} never"
-    else:
-        claim = f"is selected{place and ' by'}{place} at {ratio} times the rate for {better} "
-        claim += f"({interval})"
-    entered = reader.sample(GOING_ON[gap.label]).n[gap.worse, at]
-    people = round(abs(entered * (gap.rate[at] - gap.other_rate[at])))
-    way = "more" if reader.burden else "fewer"
-    cost = counted(people, f"{way} person", f"{way} people")
-    return f"{_among(reader, gap.label)}{worse} {claim}: {cost}."
-
-
-@quietly
-def _where(reader: Reader, gap: Gap) -> str:
-    if reader.end == 1:
-        return f"The path has one stage, {inert(reader.stages[0])}."
-    shares = gap.people[:-1] / gap.people[-1]
-    at = int(np.argmax(np.nan_to_num(shares, nan=-np.inf)))
-    share, stage = shares[at], inert(reader.stages[at])
-    if np.isnan(shares).any() and not share > 0.5:
-        return "Where it opens is masked."
-    if 0.995 <= share <= 1.005:
-        return f"All of the gap opens at {stage}."
-    elsewhere = np.delete((gap.low <= 1) & (gap.high >= 1), [at, reader.end])
-    by_chance = "; the other stages differ within chance" if elsewhere.all() else ""
-    if share > 1:
-        return f"The gap opens at {stage}{by_chance or ', and the other stages narrow it'}."
-    part = "Most" if share > 0.5 else "The largest part"
-    return f"{part} of the gap ({share:.0%}) opens at {stage}{by_chance}."
-
-
-@quietly
-def _undecided(reader: Reader, gap: Gap) -> str | None:
-    """How much of a gap is cases that nobody refused."""
-    pair, rates = [gap.worse, gap.better], reader.sample(GOING_ON[gap.label])
-    selected, everyone = rates.at((pair, -1))
-    if gap.label == ALL:
-        withdrawn = reader.sample("withdrawal_rate").x[pair, -1]
-        decided = reader.sample("pass_rate").n[pair, -1]
-    else:
-        withdrawn = reader.state(gap.label, "withdrawn")[pair]
-        decided = selected + reader.state(gap.label, "failed")[pair]
-    if np.isnan(decided).any():
-        return None
-    kinds = {"withdrawals": withdrawn, "open cases": everyone - decided - withdrawn}
-    if np.isnan(withdrawn).any():
-        kinds = {"withdrawals and open cases": everyone - decided}
-    people = {kind: everyone[0] * float(np.diff(n / everyone)[0]) for kind, n in kinds.items()}
-    parts = [
-        f"{kind} make up {counted(round(abs(n)), 'person', 'people')} ({n / gap.people[-1]:.0%})"
-        for kind, n in people.items()
-        if n / gap.people[-1] >= _NOTABLE and abs(n) >= 0.5
-    ]
-    if not parts:
-        return None
-    own, other = (Sample(selected[[side]], decided[[side]]) for side in (0, 1))
-    interval = span(koopman_low(own, other, reader.z)[0], koopman_high(own, other, reader.z)[0])
-    ratio = (own.rate / other.rate)[0]
-    among = "there is no ratio" if np.isnan(ratio) else f"the ratio is {figure(ratio)} ({interval})"
-    return f"Of that gap, {' and '.join(parts)}. Among decided cases {among}."
+def _stands_out(reader: Reader, label: str) -> str:
+    return f"{'that can be shown ' if _hides_some(reader, label) else ''}stands out from chance."
 
 
 def _no_gap(reader: Reader) -> str:
-    if not (reader.known & ~reader.is_reference).any():
+    if np.bincount(reader.block[reader.comparable], minlength=1).max() < 2:
         return "There is only one known group, so there is nothing to compare."
-    if reader.hides_some(ALL):
-        return (
-            "No gap stands out from chance among the figures that can be shown. Some groups' "
-            "rates are masked, and a gap may lie there."
+    if _hides_some(reader, ALL):
+        return f"No gap {_stands_out(reader, ALL)} Some rates are masked, and one may lie there."
+    return "No gap stands out from chance. That does not show that there is none."
+
+
+def _masked_breach(audit: Published) -> str | None:
+    rows = audit.checks.filter(pl.col("low").is_null(), verdict="breaches")
+    groups = listing(map(inert, rows["group_name"].unique(maintain_order=True)), 4)
+    return f"A check is breached for {groups}; the figures are masked." if groups else None
+
+
+def _about_labels(reader: Reader, gap: Gap | None) -> Iterator[str]:
+    """What the label adds, or cannot."""
+    label, merited = reader.audit.contract.label, _labels(reader)[0]
+    if label is None:
+        return
+    if gap and gap.label == ALL:
+        least, most = gap_between(reader, gap.worse, gap.better, merited, gap.stage).bounds
+        told = f"no gap {_stands_out(reader, merited)}"
+        if most - least >= _WIDE:
+            told = f"unlabelled and open cases leave the ratio anywhere from {span(least, most)}."
+        yield f"That counts all cases. {among(reader, merited)}{told}"
+    if label.missing:
+        yield "Label metrics assume that labels are missing at random, as the contract declares."
+    if label.weight:
+        yield f"Label metrics are estimates from a sample, weighted by {inert(label.weight)}."
+
+
+def _like_with_like(reader: Reader, gap: Gap) -> str | None:
+    """The adjusted ratio of the headline's two groups, if one of them is the reference."""
+    adjusted, flipped = reader.audit.tables.get("adjusted"), reader.is_reference[gap.worse]
+    if adjusted is None or not (flipped or reader.is_reference[gap.better]):
+        return None
+    stage = END_TO_END if gap.stage == reader.end else reader.stages[gap.stage]
+    rows = adjusted.filter(stage=stage, metric=GOING_ON[gap.label]).drop_nulls(
+        ["ratio_low", "ratio_high"]
+    )
+    group = reader.groups[gap.better if flipped else gap.worse]
+    for row in (
+        rows.join(group, on=group.columns, nulls_equal=True)
+        .filter(pl.col("ratio") > 0)
+        .iter_rows(named=True)
+    ):
+        ratio, low, high = (
+            row[f"ratio{end}"] ** (-1 if flipped else 1) for end in ("", "_low", "_high")
         )
-    return "No gap stands out from chance. That does not show there is none: see the intervals."
+        strata = listing(map(inert, reader.audit.contract.strata))
+        turned = ", which points the other way" if row["reversed"] else ""
+        return (
+            f"Comparing like with like by {strata}, the ratio is {figure(ratio)} "
+            f"({span(*sorted((low, high)))}){turned}. A stratum can itself carry the disparity, "
+            "so read both."
+        )
+    return None
 
 
-def _within_a_stage(reader: Reader) -> list[Gap]:
-    for label in reader.labels if reader.end > 1 else ():
-        if gaps := reader.standing_out(label, range(reader.end)):
-            return gaps
-    return []
+def _other_gaps(reader: Reader, leading: list[Gap], inner: list[Gap]) -> Iterator[str]:
+    gap, others = leading[0], leading[1:]
+    if not reader.crossed[gap.worse]:
+        # An intersection is news only where it is surely worse off than the headline's group.
+        crossed = standing_out(reader, gap.label, range(reader.end, reader.end + 1), crossed=True)
+        wider = [
+            g
+            for g in crossed
+            if (g.low[-1] > gap.ratio[-1] if reader.burden else g.high[-1] < gap.ratio[-1])
+        ]
+        others += wider[:1]
+    for other in others:
+        yield finding(reader, other) + (f" {where(reader, other)}" if reader.end > 1 else "")
+    # A good total does not excuse a stage.
+    told = {each.worse for each in leading}
+    yield from [finding(reader, other) for other in inner if other.worse not in told][:1]
 
 
 def tell(audit: Published) -> Story:
     reader = Reader(audit)
-    leading, within = reader.leading(), _within_a_stage(reader)
-    if not leading and not within:
-        return Story(_no_gap(reader), [], None, reader)
-    if not leading:
-        first, *rest = (_sentence(reader, gap) for gap in within[:_MOST_FURTHER])
-        return Story(
-            f"{first} End to end, no gap {_stands_out(reader, ALL)}", rest, within[0], reader
-        )
-    gap = leading[0]
-    further = list(filter(None, [_undecided(reader, gap)]))
-    if gap.label != (merited := reader.labels[0]):
-        caveat = f"{_among(reader, merited)}no gap {_stands_out(reader, merited)}"
-        further.append(f"That counts all cases. {caveat}")
-    others = leading[1:_MOST_FURTHER]
-    if not reader.crossed[gap.worse]:
-        # An intersection is news only where it is surely worse off than the headline's group.
-        crossed = reader.standing_out(gap.label, range(reader.end, reader.end + 1), crossed=True)
-        wider = (
-            g.low[-1] > gap.ratio[-1] if reader.burden else g.high[-1] < gap.ratio[-1]
-            for g in crossed
-        )
-        others += list(itertools.compress(crossed, wider))[:1]
-    for other in others:
-        where = f" {_where(reader, other)}" if reader.end > 1 else ""
-        further.append(_sentence(reader, other) + where)
-    # A good total does not excuse a stage.
-    told = {each.worse for each in leading}
-    further += [_sentence(reader, other) for other in within if other.worse not in told][:1]
-    return Story(f"{_sentence(reader, gap)} {_where(reader, gap)}", further, gap, reader)
-
-
-def _stands_out(reader: Reader, label: str) -> str:
-    return f"{'that can be shown ' if reader.hides_some(label) else ''}stands out from chance."
+    leading = _first_found(reader, range(reader.end, reader.end + 1), (False, True))
+    inner = _first_found(reader, range(reader.end * (reader.end > 1)), (False,))
+    if not leading and not inner:
+        headline, *rest = filter(None, [_masked_breach(audit), _no_gap(reader)])
+        return Story(headline, [*rest, *_about_labels(reader, None)], largest(reader), reader)
+    gap = (leading or inner)[0]
+    if leading:
+        headline = f"{finding(reader, gap)} {where(reader, gap)}"
+        others = list(_other_gaps(reader, leading, inner))
+    else:
+        headline = f"{finding(reader, gap)} End to end, no gap {_stands_out(reader, ALL)}"
+        others = [finding(reader, other) for other in inner[1:]]
+    further = [
+        sentences.undecided(reader, gap) if leading else None,
+        sentences.unknowns(gap),
+        _like_with_like(reader, gap),
+        *_about_labels(reader, gap),
+        *others,
+    ]
+    return Story(headline, list(filter(None, further)), gap, reader)

@@ -10,10 +10,12 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from fairpath.disclosure.published import Published
+from fairpath.disclosure.published import UNMASKED, Published
 from fairpath.names import ALL, END_TO_END, VERDICTS
-from fairpath.outputs.story import Story, figure, name, span, tell
-from fairpath.wording import counted, inert, listing, percent
+from fairpath.outputs.reader import part_name
+from fairpath.outputs.sentences import figure, span
+from fairpath.outputs.story import Story, tell
+from fairpath.wording import inert, listing, percent
 
 _STYLES = {
     "breaches": "bold red",
@@ -24,6 +26,10 @@ _STYLES = {
 _MOST_ROWS = 5
 _MOST_WARNINGS = 8
 _MASKED = "masked"
+#: Past this share of rates masked, the summary says how to show more.
+_MUCH_MASKED = 0.25
+#: A group with fewer cases than this many times `min_count` is worth merging.
+_RARE = 20
 
 
 def show(lines: Sequence[Text], console: Console) -> None:
@@ -68,22 +74,21 @@ def _columns(rows: Sequence[Sequence[str]], right: Sequence[int]) -> Iterator[Te
 
 
 def _ledger(story: Story) -> Iterator[Text]:
-    reader, gap = story.reader, story.gap or story.reader.largest()
+    reader, gap = story.reader, story.gap
     if gap is None:
         return
-    worse, better = name(reader, gap.worse), name(reader, gap.better)
+    worse, better = reader.name(gap.worse), reader.name(gap.better)
     label = "all cases" if gap.label == ALL else f"cases labelled {gap.label}"
-    yield Text(f"Ledger: {worse} against {better}, {label}", "bold")
+    about = filter(None, [f"{worse} against {better}", reader.part(gap.worse), label])
+    yield Text(f"Ledger: {', '.join(about)}", "bold")
     confidence = f"{(reader.audit.contract.confidence * 100).normalize():f}%"
     rows = [
         ["stage", inert(worse, 20), inert(better, 20), "ratio", f"{confidence} interval", "people"]
     ]
     for at, stage in enumerate(reader.stages):
         rates = [
-            percent(rate) if np.isfinite(rate) else _MASKED if hidden[at] else "-"
-            for rate, hidden in zip(
-                (gap.rate[at], gap.other_rate[at]), reader.hidden(gap), strict=True
-            )
+            percent(rate) if np.isfinite(rate) else _MASKED if hidden else "-"
+            for rate, hidden in zip(gap.rates[:, at], gap.hidden[:, at], strict=True)
         ]
         interval = "-" if np.isnan(gap.ratio[at]) else span(gap.low[at], gap.high[at])
         people = (
@@ -135,7 +140,7 @@ def _troubles(rows: pl.DataFrame) -> Iterator[Text]:
     if rows.height > _MOST_ROWS:
         yield Text(f"  ...and {rows.height - _MOST_ROWS:,} more in the table `checks`.", "dim")
     if verdict == "inconclusive":
-        yield from (Text(f"  {why}") for why in rows["reason"].unique(maintain_order=True).head(2))
+        yield Text(f"  {inert(rows['group_name'][0], 32)}: {rows['reason'][0]}")
         return
     owners = [inert(owner) for owner in rows["owner"].drop_nulls().unique(maintain_order=True)]
     duties = {"Owner": listing(owners), "Action": inert(rows["action"][0] or "", 300)}
@@ -151,6 +156,8 @@ def _check_row(row: dict[str, Any]) -> list[str]:
         )
         figures = [figure(value), span(row["low"], high)]
     names = [inert(row[column] or "-", 32) for column in ("group_name", "compared_with")]
+    if part := part_name(row):
+        names[0] += f" ({part})"
     return [row["verdict"], *names, _stage(row["stage"]), *figures]
 
 
@@ -169,12 +176,32 @@ def _footer(audit: Published) -> Iterator[Text]:
     yield Text(
         " ".join([*title, *told, "A ledger locates a gap; it does not prove a cause."]), "dim"
     )
-    least = audit.contract.disclosure.min_count
-    if not audit.masked:
-        yield Text("UNMASKED: small counts are shown. For internal use only.", "bold yellow")
-    elif hidden := int(audit.stages["suppressed"].sum()):
-        yield Text(
-            f"Counts under {least:,} are masked, in {counted(hidden, 'row')} of "
-            f"{audit.stages.height:,} in `stages`. --unmasked shows them, for internal use.",
-            "dim",
-        )
+    yield from masking_notes(audit)
+
+
+def masking_notes(audit: Published) -> Iterator[Text]:
+    if audit.masking is None:
+        yield Text(UNMASKED, "bold yellow")
+        return
+    if not any(audit.masking["figures_masked"].values()):
+        return
+    rates = audit.stages.filter(pl.col("entered").ne_missing(0))["rate"]
+    share, least = rates.null_count() / len(rates), audit.masking["min_count"]
+    note = f"Counts under {least:,} are masked, and so is what would give them away"
+    note += f": {share:.0%} of the stages' rates." if share else "."
+    if audit.masking["coarse"]:
+        note = f"Counts under {least:,} were too many to mask one by one, so all but zeros are."
+    if share > _MUCH_MASKED:
+        note += f" To show more, {listing(_remedies(audit), last='or')}."
+    yield Text(f"{note} --unmasked shows all, for internal use.", "dim")
+
+
+def _remedies(audit: Published) -> Iterator[str]:
+    contract, least = audit.contract, audit.contract.disclosure.min_count
+    first = audit.stages.filter(stage_order=1, label=ALL)
+    rare = first.filter(pl.col("population").fill_null(0) < _RARE * least)
+    if names := [inert(name) for name in contract.groups if name in rare["grouped_by"]]:
+        yield f"`merge` the rare values of {listing(names)}"
+    if first["grouped_by"].n_unique() > len(contract.groups) + 1:
+        yield "ask for fewer `intersections`"
+    yield "use coarser `within` values" if contract.within else "audit a longer period"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fairpath.contract.groups import Attribute
+from fairpath.contract.groups import Attribute, Stratum
 from fairpath.counting.keys import attribute_key
 from fairpath.counting.states import is_stray, matched_name
 from fairpath.counting.tally import CASES
@@ -96,7 +96,8 @@ def group_cells(cells: pl.DataFrame, name: str, attribute: Attribute) -> tuple[G
         group = pl.when(among(matched, commonest)).then(_renamed(matched, commonest | homes))
     groups = cells.with_columns(group=group.fill_null(UNKNOWN_GROUP))
     sizes = tallied(groups, pl.col("group"))
-    if len(sizes) > _FEW_VALUES and 2 * len(sizes) > sum(sizes.values()):
+    shown = not isinstance(attribute, Stratum)
+    if shown and len(sizes) > _FEW_VALUES and 2 * len(sizes) > sum(sizes.values()):
         raise InputError(
             f"{quoted(name)} has nearly a value for each case, so its groups would name people. "
             f"Past {_FEW_VALUES} values the limit is one for every two cases. If it is a number, "

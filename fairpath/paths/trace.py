@@ -9,10 +9,12 @@ from fairpath import limits
 from fairpath.contract.groups import Attribute
 from fairpath.counting.events import attempts_name, state_name, tries_name
 from fairpath.counting.keys import Plan, Step
-from fairpath.counting.states import CODE, UNEXPECTED, Reading, with_match_keys
+from fairpath.counting.states import CODE, UNEXPECTED, Reading, matched_name, with_match_keys
 from fairpath.counting.tally import CASES, Tally, merged
+from fairpath.matching import NOT_AVAILABLE
 from fairpath.names import LABELS
 from fairpath.paths.groups import Grouped, group_cells, tallied
+from fairpath.values.text import among
 
 LABEL, PART, STRATUM, WEIGHT = "label", "part", "stratum", "weight"
 UNLABELLED = LABELS.index("unknown")
@@ -47,6 +49,9 @@ class Paths:
     """For each stage, the cases for which it is the first that they pass after having left."""
     undecided_branch: Mapping[int, int]
     """For each stage with `applies`, the entrants for whom that test had nothing to read."""
+
+    na_as_refusal: Mapping[int | None, int]
+    """For each stage's place, and None for the label: the cases that fail by an unlisted NA."""
 
     def cases(self, chosen: pl.Expr | None = None) -> int:
         cases = pl.col(CASES) if chosen is None else pl.col(CASES).filter(chosen)
@@ -138,6 +143,12 @@ def trace(tally: Tally, plan: Plan) -> Paths:
         if (test := step.stage.applies) and not events and test.kind != "present"
         for blank in [Reading(step).is_empty(test)]
     }
+    refusals: dict[int | None, int] = {
+        place: _na_as_refusal(cells, step, pl.col(state_name(place)))
+        for place, step in enumerate(() if events else plan.steps)
+    }
+    if plan.label:
+        refusals[None] = _na_as_refusal(cells, plan.label, label)
     labels = label.replace_strict([CODE["passed"], CODE["failed"]], [0, 1], default=UNLABELLED)
     kept = [
         PART,
@@ -159,11 +170,19 @@ def trace(tally: Tally, plan: Plan) -> Paths:
         unexpected,
         out_of_order,
         undecided,
+        refusals,
     )
 
 
 def _unexpected(odd: pl.DataFrame, step: Step) -> Unexpected:
     return int(odd[CASES].sum()), tallied(odd, Reading(step).unexpected_value().str.strip_chars())
+
+
+def _na_as_refusal(cells: pl.DataFrame, step: Step, state: pl.Expr) -> int:
+    if step.stage.failed or step.passed.kind != "listed":
+        return 0
+    is_na = among(pl.col(matched_name(step.key(step.passed))), NOT_AVAILABLE)
+    return int(cells.filter(is_na, state == CODE["failed"], ~Reading(step).is_blank())[CASES].sum())
 
 
 def _passed(place: int) -> pl.Expr:

@@ -82,6 +82,8 @@ def quality_table(
 
 def failure_message(quality: pl.DataFrame) -> str:
     failed = quality.filter(pl.col("status") == "failed").select("check_name", "message")
+    if "unexpected_values" in failed["check_name"]:  # those cases are also in no state
+        failed = failed.filter(pl.col("check_name") != "stage_entrants")
     lines = [f"  {check}: {message}" for check, message in failed.iter_rows()]
     return "\n".join([f"Stopped by {counted(len(lines), 'data-quality check')}:", *lines])
 

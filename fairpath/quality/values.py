@@ -22,6 +22,8 @@ def value_findings(paths: Paths) -> Iterator[Finding]:
     for place, step in [*enumerate(plan.steps), *([(None, plan.label)] if plan.label else [])]:
         yield _unexpected(paths, step, place)
         yield from _listed(paths, step, in_events=bool(plan.contract.events) and place is not None)
+        if step.passed.kind == "listed" and not step.stage.failed and place in paths.na_as_refusal:
+            yield _na_as_refusal(step, paths.na_as_refusal[place], is_label=place is None)
     for check in plan.contract.checks:
         absent = [
             value
@@ -31,6 +33,22 @@ def value_findings(paths: Paths) -> Iterator[Finding]:
         ]
         if check.exclude:
             yield _never_seen(check.name, absent, "Check that check's `exclude`.")
+
+
+def _na_as_refusal(step: Step, cases: int, is_label: bool) -> Finding:
+    state = "negative" if is_label else "failed"
+    return Finding(
+        "na_is_a_value",
+        step.stage.name,
+        cases,
+        lambda n: (
+            f"{quoted(step.reads(step.passed))} says NA, N/A, null or None for {n}, which "
+            f"count as {state} like any unlisted value. If that is meant, list them under `{state}`; "
+            "if they mean empty, use `sql` with nullif(COLUMN, 'NA')."
+        ),
+        f"No case is {state} by a word that may mean empty.",
+        warn_over=0,
+    )
 
 
 def _is_private(paths: Paths, key: Key) -> bool:

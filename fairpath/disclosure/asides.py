@@ -1,0 +1,105 @@
+"""Numbers outside the tables: those of the data checks, and the sizes of the inputs.
+
+They have no say in what is hidden. Each is shown only if it is not small, and could not give away
+a total that is hidden.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fairpath.disclosure.pattern import Pattern
+from fairpath.names import ALL, STATES
+from fairpath.paths.trace import Paths
+from fairpath.quality.findings import Finding
+from fairpath.rollup.groups import Bools
+
+
+@dataclass(frozen=True)
+class Asides:
+    paths: Paths
+    findings: Sequence[Finding]
+    pattern: Pattern | None
+    """None where there are no tables."""
+
+    def _any_small(self, *counts: int | None) -> bool:
+        least = self.paths.plan.contract.disclosure.min_count
+        return any(0 < (count or 0) < least for count in counts)
+
+    def _is_small(self, finding: Finding) -> bool:
+        rest = None if finding.of is None else finding.of - (finding.cases or 0)
+        return self._any_small(finding.cases, finding.of, rest)
+
+    @cached_property
+    def _some_finding_is_small(self) -> bool:
+        return any(map(self._is_small, self.findings))
+
+    @cached_property
+    def _left_out_is_small(self) -> bool:
+        parts = self.paths.tally.facts.values("left_out").values()
+        return self._any_small(*parts)
+
+    def may_show(self, finding: Finding) -> bool:
+        if self._is_small(finding):
+            return False
+        if finding.cases is None or (finding.cases == 0 and not self.pattern):
+            return True
+        if finding.check in ("left_out", "where_is_null"):
+            return not self._left_out_is_small
+        if self.pattern is None:
+            # One check's count may be a part of another's, so only what stopped the run is told.
+            return finding.status == "failed" or not self._some_finding_is_small
+        return finding.cases == 0 or not self._tells_hidden(finding, self.pattern)
+
+    def _tells_hidden(self, finding: Finding, pattern: Pattern) -> bool:
+        cube = pattern.cube
+        groups, slots = cube.counts.groups, cube.counts.slots
+        everyone = groups.grouping == 0
+
+        def hidden(chosen: Bools, stage: int, *parts: tuple[str, tuple[str, ...]]) -> bool:
+            terms = [cube.counts.term(stage, part) for part in parts]
+            return bool(pattern.hidden[chosen][:, terms].any())
+
+        if hidden(everyone, 0, (ALL, STATES)):
+            return True
+        match finding.check:
+            case "has_cases" | "expected_cases":
+                return False
+            case "missing_group":
+                place = [each.name for each in groups.attributes].index(finding.subject)
+                own = groups.grouping == groups.groupings.index((place,))
+                return hidden(own & ~groups.known, 0, (ALL, STATES))
+            case "missing_label":
+                return hidden(everyone, 0, ("unknown", STATES))
+            case "missing_stage":
+                return hidden(
+                    everyone,
+                    slots.stages.index(finding.subject),
+                    (ALL, STATES),
+                    (ALL, ("unknown",)),
+                )
+        # Any other count, such as the cases that a join missed, may equal any of these.
+        unknown = (cube.width == 1) & ~groups.known
+        return bool(pattern.hidden[everyone].any()) or hidden(unknown, 0, (ALL, STATES))
+
+    def inputs(self) -> tuple[dict[str, Any], ...]:
+        inputs = self.paths.tally.inputs
+        rows = [each.rows for each in inputs]
+        # A log's rows, less the cases audited, are the cases left out.
+        told = self._any_small(*rows, self.paths.cases()) or self._left_out_is_small
+        several = len(inputs) > 1 + len(self.paths.plan.contract.join)
+        if self.pattern is None:
+            told |= several and self._some_finding_is_small
+        elif (hidden := self.pattern.hidden).any():
+            cube = self.pattern.cube
+            told |= bool(hidden[cube.counts.groups.grouping == 0, cube.population].any())
+            # Files may be split by group or by outcome, and then their rows are totals.
+            split = any("=" in each.name for each in inputs)
+            matches = np.isin([n for n in rows if n], cube.totals[hidden]).any()
+            told |= len(inputs) > 1 and (split or bool(matches))
+        return tuple(
+            asdict(each) | ({"bytes": None, "rows": None} if told else {}) for each in inputs
+        )

@@ -1,0 +1,85 @@
+"""Which totals are hidden, with the moves that prove it is enough."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairpath import limits
+from fairpath.disclosure.cube import Cube, Move
+from fairpath.disclosure.search import Search, Unmaskable
+from fairpath.disclosure.verify import verify
+from fairpath.disclosure.wholesale import wholesale
+from fairpath.errors import ContractError
+from fairpath.paths.trace import Paths
+from fairpath.rollup.counts import Counts
+from fairpath.rollup.groups import Bools
+
+#: A small count at the last stage costs either the end-to-end rate or an earlier stage's. The
+#: first of these worths of an end-to-end rate, in stage rates, that keeps enough of them is used.
+_HEADLINE_WORTHS = (1.5, 0.9, 0.4)
+_ENOUGH_BY_ONE_ATTRIBUTE, _ENOUGH_IN_ALL = 0.9, 0.75
+#: With more small counts than this, only the first is tried.
+_RETRIED_UP_TO = 3_000
+
+
+@dataclass(frozen=True)
+class Pattern:
+    cube: Cube
+    hidden: Bools
+    """For each group and term."""
+    coarse: bool = False
+    """Whether the audit was too large to search, so that all counts but zeros are hidden."""
+
+    @cached_property
+    def by_id(self) -> Bools:
+        return self.hidden.T.ravel()
+
+    def keeps_enough(self) -> bool:
+        """Of the stages' rates that are safe on their own."""
+        cube = self.cube
+        rates = cube.rates[~cube.is_end_to_end]
+        safe = (cube.totals[:, rates[:, 1]] > 0) & ~cube.small[:, rates].any(axis=2)
+        shown, single = safe & ~self.hidden[:, rates].any(axis=2), cube.width <= 1
+        return bool(
+            shown[single].sum() >= _ENOUGH_BY_ONE_ATTRIBUTE * safe[single].sum()
+            and shown.sum() >= _ENOUGH_IN_ALL * safe.sum()
+        )
+
+
+def protect(paths: Paths, counts: Counts) -> Pattern:
+    cube = Cube.of(paths, counts)
+    try:
+        if not cube.small.any():
+            return _proved(cube, [])
+        if cube.small.sum() > limits.SMALL_COUNTS_SEARCHED:
+            return replace(_proved(cube, wholesale(cube)), coarse=True)
+        tried = []
+        for worth in _HEADLINE_WORTHS[: None if cube.small.sum() <= _RETRIED_UP_TO else 1]:
+            tried.append(_searched(cube, worth))
+            if tried[-1].keeps_enough():
+                return tried[-1]
+        return tried[0]
+    except Unmaskable:
+        raise ContractError(
+            "This audit cannot be masked while quality.expected_cases tells readers how many "
+            "cases there are. Remove that key, or use --unmasked."
+        ) from None
+
+
+def _searched(cube: Cube, headline_worth: float) -> Pattern:
+    pattern = _proved(cube, Search(cube, headline_worth).moves())
+    one_state = cube.terms.sum(axis=1) == 1
+    if cube.zeros_known or (pattern.hidden & (cube.totals == 0))[:, one_state].any():
+        return pattern
+    # No zero was hidden, so a reader may well take every hidden count to be at least 1.
+    return _searched(replace(cube, zeros_known=True), headline_worth)
+
+
+def _proved(cube: Cube, moves: list[Move]) -> Pattern:
+    hidden = np.zeros(cube.totals.shape, bool)
+    for move in moves:
+        groups, change = cube.effect(move)
+        hidden[groups] |= change != 0
+    verify(cube, moves, hidden)
+    return Pattern(cube, hidden)

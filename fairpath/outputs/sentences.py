@@ -1,0 +1,120 @@
+"""One gap in words."""
+
+import numpy as np
+
+from fairpath.analyses.definitions import GOING_ON
+from fairpath.names import ALL
+from fairpath.outputs.gaps import Gap
+from fairpath.outputs.reader import Reader
+from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
+from fairpath.wording import counted, inert, percent
+
+#: A part of a gap is worth a sentence from this share.
+_NOTABLE = 0.05
+
+
+def figure(value: float) -> str:
+    """Two places, or more where two would round a ratio to 0 or 1 that is neither."""
+    if not np.isfinite(value):
+        return "-" if np.isnan(value) else "infinite"
+    close = any(0 < abs(value - mark) < 0.005 for mark in (0, 1))
+    return f"{value:,.{3 if close else 2}f}"
+
+
+def span(low: float, high: float) -> str:
+    return f"{figure(low)} or more" if np.isinf(high) else f"{figure(low)} to {figure(high)}"
+
+
+def among(reader: Reader, label: str) -> str:
+    given = reader.audit.contract.label
+    if label == ALL or given is None:
+        return ""
+    if given.positive is None:
+        return f"Among cases {'' if label == 'positive' else 'not '}marked {inert(given.column)}, "
+    return f"Among cases whose label ({inert(given.column)}) is {label}, "
+
+
+def finding(reader: Reader, gap: Gap) -> str:
+    at, better, part = gap.stage, reader.name(gap.better), reader.part(gap.worse)
+    by = inert(reader.groups["grouped_by"][gap.worse])
+    worse = f"{reader.name(gap.worse)} ({by}{part and ', within '}{part})"
+    place = "" if at == reader.end else f" the stage {inert(reader.stages[at])}"
+    ratio, interval = figure(gap.ratio[at]), span(gap.low[at], gap.high[at])
+    selected = f"is selected{place and ' by'}{place}"
+    if not reader.burden:
+        claim = f"gets through{place} at {ratio} of the rate for {better} ({interval})"
+    elif np.isinf(gap.ratio[at]):
+        claim = f"{selected} at a rate of {percent(gap.rates[0, at])}, and {better} never"
+    else:
+        claim = f"{selected} at {ratio} times the rate for {better} ({interval})"
+    people = round(abs(gap.cases[at] * (gap.rates[0, at] - gap.rates[1, at])))
+    way = "more" if reader.burden else "fewer"
+    cost = counted(people, f"{way} person", f"{way} people") + (place and " at that stage")
+    return f"{among(reader, gap.label)}{worse} {claim}: {cost}."
+
+
+@quietly
+def where(reader: Reader, gap: Gap) -> str:
+    if reader.end == 1:
+        return f"The path has one stage, {inert(reader.stages[0])}."
+    shares = gap.people[:-1] / gap.people[-1]
+    at = int(np.argmax(np.nan_to_num(shares, nan=-np.inf)))
+    share, stage = shares[at], inert(reader.stages[at])
+    if np.isnan(shares).any() and not share > 0.5:
+        return "Where it opens is masked."
+    if 0.995 <= share <= 1.005:
+        return f"All of the gap opens at {stage}."
+    elsewhere = np.delete((gap.low <= 1) & (gap.high >= 1), [at, reader.end])
+    by_chance = "; the other stages differ within chance" if elsewhere.all() else ""
+    if share > 1:
+        return f"The gap opens at {stage}{by_chance or ', and the other stages narrow it'}."
+    part = "Most" if share > 0.5 else "The largest part"
+    return f"{part} of the gap ({share:.0%}) opens at {stage}{by_chance}."
+
+
+def could_vanish(gap: Gap) -> bool:
+    return gap.bounds[0] <= 1 <= gap.bounds[1]
+
+
+def unknowns(gap: Gap) -> str | None:
+    """What cases with no label or no outcome could do to the ratio."""
+    if not gap.bounds[1] - gap.bounds[0] >= 0.01:
+        return None
+    cases = "open cases" if gap.label == ALL else "cases that are unlabelled or open"
+    so = ", so the gap could vanish" if could_vanish(gap) else ""
+    return f"However the {cases} turn out, that ratio is {span(*gap.bounds)} before chance{so}."
+
+
+@quietly
+def undecided(reader: Reader, gap: Gap) -> str | None:
+    """How much of a gap is cases that nobody refused."""
+    pair = [gap.worse, gap.better]
+    # The states are counted unweighted, so with weights this is told of all cases.
+    label = ALL if "weighted_denominator" in reader.audit.metrics else gap.label
+    selected, everyone = reader.sample(GOING_ON[label]).at((pair, -1))
+    if label == ALL:
+        withdrawn = reader.sample("withdrawal_rate").x[pair, -1]
+        decided = reader.sample("pass_rate").n[pair, -1]
+    else:
+        withdrawn = reader.left_as(label, "withdrawn")[pair]
+        decided = selected + reader.left_as(label, "failed")[pair]
+    kinds = {"withdrawals": withdrawn, "open cases": everyone - decided - withdrawn}
+    if np.isnan(withdrawn).any():
+        kinds = {"withdrawals and open cases": everyone - decided}
+    whole = -everyone[0] * float(np.diff(selected / everyone)[0])
+    people = {kind: everyone[0] * float(np.diff(n / everyone)[0]) for kind, n in kinds.items()}
+    parts = [
+        f"{kind} make up {counted(round(abs(n)), 'person', 'people')} ({n / whole:.0%})"
+        for kind, n in people.items()
+        if n / whole >= _NOTABLE and abs(n) >= 0.5
+    ]
+    if not parts:
+        return None
+    own, other = (Sample(selected[[side]], decided[[side]]) for side in (0, 1))
+    interval = span(koopman_low(own, other, reader.z)[0], koopman_high(own, other, reader.z)[0])
+    ratio = (own.rate / other.rate)[0]
+    told = (
+        "no ratio can be shown" if np.isnan(ratio) else f"the ratio is {figure(ratio)} ({interval})"
+    )
+    which = "that gap" if label == gap.label else "the gap over all cases"
+    return f"Of {which}, {' and '.join(parts)}. Among decided cases {told}."
