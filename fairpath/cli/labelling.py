@@ -8,20 +8,17 @@ from pathlib import Path
 from fairpath.cli.exits import Exit, unless_unread
 from fairpath.cli.progress import scan_progress
 from fairpath.contract.load import load_contract
+from fairpath.disclosure.publish import publish
 from fairpath.labelling.sample import Drawn, check_destination, write_sample
 from fairpath.labelling.survey import survey
 from fairpath.pipeline import Examined
-from fairpath.quality.findings import failure_message, quality_table
+from fairpath.quality.findings import failure_message
 from fairpath.wording import counted, inert, quoted
 
 
 def tell_findings(examined: Examined) -> None:
-    """Prints warnings and failures, with no number that a masked audit might hide."""
-    least = examined.paths.plan.contract.disclosure.min_count
-    quality = quality_table(
-        examined.findings,
-        lambda f: not any(0 < n < least for n in (f.cases or 0, (f.of or 0) - (f.cases or 0))),
-    )
+    """Prints the data checks' warnings and failures, masked as `fairpath validate` has them."""
+    quality = publish(examined.paths, examined.findings, None, None, unmasked=False).quality
     for message in quality.filter(status="warning")["message"]:
         print(f"Warning: {message}", file=sys.stderr)
     if examined.stopped:

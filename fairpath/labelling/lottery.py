@@ -25,6 +25,11 @@ def tickets(ids: pl.DataFrame, salt: str) -> pl.Series:
     return pl.Series(_TICKET, np.frombuffer(digests, ">u8")[::4].astype(np.uint64))
 
 
+def _copied(cases: pl.DataFrame) -> pl.DataFrame:
+    """A kept id is a view that would hold the text of its whole batch in memory."""
+    return pl.DataFrame(cases.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
 def draw(
     batches: Iterable[pl.DataFrame], ids: list[str], sizes: Ints, quotas: Ints, seed: int
 ) -> pl.DataFrame:
@@ -42,7 +47,7 @@ def draw(
         strata = ranked[STRATUM].to_numpy()
         room = quotas[strata] - (np.arange(len(strata)) - np.searchsorted(strata, strata))
         to_beat[strata[room == 1]] = ranked[_TICKET].to_numpy()[room == 1]
-        held = [ranked.filter(room > 0)]
+        held = [_copied(ranked.filter(room > 0))]
     if (seen != sizes).any():
         raise InputError(CHANGED)
     # In the order of the draw's own tickets, the largest strata would come first.
