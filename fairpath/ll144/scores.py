@@ -23,7 +23,7 @@ _IS_NO_NUMBER = "is no number"
 class ScorePlan(Plan):
     """The audit's plan, with the score as one more key.
 
-    As a stratum it would be refused whenever nearly every case has a score of its own.
+    A stratum would do for the counting, but each score would then be named and sorted as a group.
     """
 
     score: str
