@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from fairpath import limits
-from fairpath.analyses.definitions import FRACTIONS, Fraction
+from fairpath.analyses.definitions import FRACTIONS
 from fairpath.analyses.estimates import Estimates
 from fairpath.analyses.rates import Rates, ratio_of
 from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
-from fairpath.analyses.uncertain import extreme, sample_of
+from fairpath.analyses.uncertain import Preference, corner, sample_of
 from fairpath.errors import ContractError
 from fairpath.names import LABEL_METRICS
 from fairpath.rollup.counts import Detail
 from fairpath.rollup.groups import Bools, Ints
-from fairpath.stats.rates import Floats, Sample, quietly
+from fairpath.stats.rates import Floats, Sample, koopman_high, koopman_low, quietly
 from fairpath.stats.strata import Stratified
 
 
@@ -63,9 +63,9 @@ class Strata:
             .T.astype(np.int64)
         )
 
-    def sample(self, metric: str, stage: int, high: bool | None = None) -> Sample:
-        """A metric in each row; or its least or greatest, over what is not known."""
-        fraction: Fraction = FRACTIONS[metric] if high is None else extreme(metric, high)
+    def sample(self, metric: str, stage: int, preference: Preference | None = None) -> Sample:
+        """A metric in each row: as seen, or at one corner of what is not known."""
+        fraction = corner(metric, preference) if preference else FRACTIONS[metric]
         cube = self._assumed if metric in LABEL_METRICS else self.cases
         return sample_of(cube, self.estimates.counts.slots, fraction, stage)
 
@@ -91,20 +91,26 @@ def adjusted_table(strata: Strata) -> Table:
                 estimates.rates.at((g, at, place))
                 for g in (others, counts.groups.reference[others])
             ]
+            one, two = tables.for_ratio()
             tests = tables.p_value(), tables.homogeneity_p_value()
-            alone = 1.0 * tells_one_stratum(tables, *crude)
+            alone = tells_one_stratum(tables, *crude).astype(float)
             found.append(
-                [
-                    *tables.odds_ratio(estimates.z),
-                    *tables.ratio(estimates.z),
-                    *tests,
-                    tables.strata,
-                    alone,
-                ]
+                [*tables.odds_ratio(estimates.z), *one, *two, *tests, tables.strata, alone]
             )
-    *figures, shared, alone = np.transpose(found, (1, 2, 0)).reshape(len(found[0]), -1)
-    names = [kind + end for kind in ("odds_ratio", "ratio") for end in ("", "_low", "_high")]
-    columns = dict(zip([*names, "p_value", "homogeneity_p_value"], figures, strict=True))
+    odds, odds_low, odds_high, x1, n1, x2, n2, p_value, homogeneity, shared, alone = np.transpose(
+        found, (1, 2, 0)
+    ).reshape(len(found[0]), -1)
+    one, two = Sample(x1, n1), Sample(x2, n2)
+    columns = {
+        "odds_ratio": odds,
+        "odds_ratio_low": odds_low,
+        "odds_ratio_high": odds_high,
+        "ratio": ratio_of(one, two),
+        "ratio_low": koopman_low(one, two, estimates.z),
+        "ratio_high": koopman_high(one, two, estimates.z),
+        "p_value": p_value,
+        "homogeneity_p_value": homogeneity,
+    }
     group, stage, metric = grid(others, estimates.stages, range(len(metrics)))
     reference = counts.groups.reference[group]
     own, other = (estimates.rates.at((g, stage, metric)) for g in (group, reference))

@@ -4,14 +4,15 @@ import numpy as np
 import polars as pl
 
 from fairpath.analyses.adjusted import Strata, tells_one_stratum
+from fairpath.analyses.advice import what_would_settle
 from fairpath.analyses.comparisons import Comparisons, comparisons
 from fairpath.analyses.estimates import Estimates
 from fairpath.analyses.table import Figures, Table, beside, build, key_columns, named, stacked
-from fairpath.analyses.verdicts import OUTCOMES, SEVERITY, judge, what_would_settle
+from fairpath.analyses.verdicts import OUTCOMES, SEVERITY, judge
 from fairpath.contract.checks import Check
 from fairpath.contract.model import path_of
 from fairpath.names import VERDICTS, Verdict
-from fairpath.rollup.groups import Ints
+from fairpath.rollup.groups import Bools, Ints
 from fairpath.stats.rates import Floats
 
 _INCONCLUSIVE, _MEETS, _NOT_ASSESSABLE = map(VERDICTS.index, VERDICTS[1:])
@@ -34,8 +35,16 @@ def _worst(every: Comparisons, outcome: Ints, margin: Floats) -> Ints:
     return each[_first_of_each(row[each], np.lexsort((margin[each], unmet, row[each])))]
 
 
+def _has_both_metrics(every: Comparisons) -> Bools:
+    """For each comparison, whether its row of the table has one on another metric too."""
+    group, _, stage, metric = every.rows
+    row = group * len(every.estimates.stages) + stage
+    first = metric == metric[:1]
+    return np.isin(row, row[first]) & np.isin(row, row[~first])
+
+
 def _advice(rows: Comparisons, outcome: Ints, tests: int) -> dict[str, Floats | pl.Series]:
-    """`settles` is false where no number of cases would."""
+    """`settles` is false where no number of cases would, and `detects` where no gap would show."""
     undecided = np.flatnonzero(SEVERITY[outcome] == _INCONCLUSIVE)
     needed, detectable = np.full((2, len(outcome)), np.nan)
     needed[undecided], detectable[undecided] = what_would_settle(rows.at(undecided), tests)
@@ -46,6 +55,7 @@ def _advice(rows: Comparisons, outcome: Ints, tests: int) -> dict[str, Floats | 
         if rows.check.basis == "interval"
         else np.full(len(outcome), np.nan),
         "settles": cases.is_finite(),
+        "detects": pl.Series(~np.isnan(detectable)),
     }
 
 
@@ -53,19 +63,22 @@ def _with_advice(checks: pl.DataFrame) -> pl.DataFrame:
     """Completes each reason from the figures that are left after masking."""
     detectable = pl.col("detectable")
     sentences = [
-        pl.format("About {} cases in this group would likely settle it.", "cases_needed"),
+        pl.format(
+            "About {} cases in this group, and the others in proportion, would likely settle it.",
+            "cases_needed",
+        ),
         pl.when(~pl.col("settles")).then(pl.lit("More cases like these cannot settle it.")),
         pl.format(
             "Today's cases would likely have shown a breach at {} or beyond.",
-            detectable.round_sig_figs(2),
+            detectable.round_sig_figs(3),
         ),
-        pl.when(pl.col("settles") & detectable.is_null()).then(
+        pl.when(pl.col("settles") & ~pl.col("detects")).then(
             pl.lit("Today's cases are too few to be likely to show any breach.")
         ),
     ]
     return checks.with_columns(
         reason=pl.concat_str("reason", *sentences, separator=" ", ignore_nulls=True)
-    ).drop("settles")
+    ).drop("settles", "detects")
 
 
 def _judged(every: Comparisons) -> Table:
@@ -74,13 +87,16 @@ def _judged(every: Comparisons) -> Table:
     tests = int((SEVERITY[outcome] != _NOT_ASSESSABLE).sum())
     worst = _worst(every, outcome, margin)
     rows, outcome = every.at(worst), outcome[worst]
+    if check.metric == "equalized_odds":
+        half_met = (SEVERITY[outcome] == _MEETS) & ~_has_both_metrics(every)[worst]
+        outcome[half_met] = list(OUTCOMES).index("one rate")
     (group, other, stage, metric), own, theirs = rows.rows, rows.own, rows.other
     about = estimates.contract.about
     owners = [*(step.owner or about.owner for step in path_of(estimates.contract)), about.owner]
     verdicts, reasons = (named(words, outcome) for words in zip(*OUTCOMES.values(), strict=True))
     if check.metric == "equalized_odds":
         reasons = "On " + named(estimates.metrics, metric) + ": " + reasons
-    withheld = tells_one_stratum(rows.tables(), own, theirs) if rows.strata else None
+    withheld = tells_one_stratum(rows.tables, own, theirs) if rows.strata else None
     both = beside(own.totals, theirs.totals)
     behind_advice = beside(own.bound_totals, theirs.bound_totals)
     undecided = SEVERITY[outcome, None] == _INCONCLUSIVE

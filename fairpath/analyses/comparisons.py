@@ -1,22 +1,24 @@
 """Which groups a check compares, and the evidence for each comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from fairpath import limits
 from fairpath.analyses.adjusted import Strata
 from fairpath.analyses.estimates import Estimates
-from fairpath.analyses.rates import Rates
+from fairpath.analyses.rates import Rates, ratio_of
 from fairpath.analyses.rules import Claim, Way, ways_to_break
+from fairpath.analyses.uncertain import Preference, preferences
 from fairpath.contract.checks import Check
 from fairpath.contract.model import grouping_of, place_of
 from fairpath.errors import ContractError
 from fairpath.matching import name_key
 from fairpath.names import EACH, RELIABLE_FROM
 from fairpath.rollup.groups import NO_GROUP, Bools, Ints
-from fairpath.stats.rates import Floats, Sample
+from fairpath.stats.rates import Floats, Sample, koopman_high, koopman_low, newcombe
 from fairpath.stats.strata import Stratified
 from fairpath.wording import quoted
 
@@ -32,6 +34,7 @@ class Comparisons:
     rows: Ints
     """For each comparison: the group, the other (NO_GROUP for a rule on the value alone), the
     stage and the metric."""
+    _bounded: dict[tuple[Way, bool], tuple[Sample, Sample]] = field(default_factory=dict)
 
     def at(self, index: Ints) -> "Comparisons":
         return Comparisons(self.estimates, self.strata, self.check, self.rows[:, index])
@@ -55,42 +58,84 @@ class Comparisons:
         assert self.strata
         return self.strata.matched(*self.rows[:2])
 
-    def tables(self, own_high: bool | None = None) -> Stratified:
-        """The strata as seen; or with all that is unknown raising or lowering the group's lead."""
+    def _by_stratum(self, preference: Preference | None = None) -> tuple[Sample, Sample]:
+        """The group and the other, in each stratum that they share."""
         assert self.strata
         comparison, *rows = self._matched
-        sides = np.zeros((2, 2, len(comparison)))
+        sides, (stages, metrics) = np.zeros((2, 2, len(comparison))), self.rows[2:, comparison]
         for stage, metric in np.unique(self.rows[2:], axis=1).T:
-            here = ((stage, metric) == self.rows[2:, comparison].T).all(axis=1)
-            for side, high in enumerate([own_high, None if own_high is None else not own_high]):
-                sample = self.strata.sample(self.estimates.metrics[metric], stage, high)
-                sides[side][:, here] = sample.at(rows[side][here])
-        return Stratified.of(Sample(*sides[0]), Sample(*sides[1]), comparison, self.rows.shape[1])
+            here = (stages == stage) & (metrics == metric)
+            sample = self.strata.sample(self.estimates.metrics[metric], stage, preference)
+            for side, row in zip(sides, rows, strict=True):
+                side[:, here] = sample.at(row[here])
+        return Sample(*sides[0]), Sample(*sides[1])
+
+    def _stratified(self, own: Sample, other: Sample) -> Stratified:
+        return Stratified.of(own, other, self._matched[0], self.rows.shape[1])
+
+    @cached_property
+    def tables(self) -> Stratified:
+        """The strata, as seen."""
+        return self._stratified(*self._by_stratum())
+
+    def _as_one(self, tables: Stratified) -> tuple[Sample, Sample]:
+        return tables.for_ratio() if self.ways[0].scale == "ratio" else tables.for_difference()
+
+    @cached_property
+    def _adjusted(self) -> tuple[Sample, Sample]:
+        return self._as_one(self.tables)
+
+    def _adjusted_bound(self, way: Way, kindest: bool) -> tuple[Sample, Sample]:
+        """Labels move a stratum's weight as well as its rates, so the ends of the two rates need
+        not give an end of the summary. Each stratum takes whichever of its corners does."""
+        corners = [self._by_stratum(each) for each in preferences(_metrics_of(self.check)[0])]
+        best, chosen = np.full(len(self._matched[0]), -np.inf), np.array(corners[0])
+        for (own, _), (_, other) in product(corners, repeat=2):
+            excess = way.claim(own, other).stratum_excess() * (1 if kindest else -1)
+            chosen, best = np.where(excess > best, [own, other], chosen), np.maximum(excess, best)
+        return self._as_one(self._stratified(Sample(*chosen[0]), Sample(*chosen[1])))
+
+    def samples(self, way: Way, *, kindest: bool, bounded: bool = True) -> tuple[Sample, Sample]:
+        """The group and the other, at one end of their uncertainty.
+
+        Unbounded, what is unknown is left as it is.
+        """
+        own, other, rates = self.own, self.other, self.estimates.rates
+        if self.strata:
+            if not bounded or rates.least is rates.most:
+                return self._adjusted
+            if (way, kindest) not in self._bounded:
+                self._bounded[way, kindest] = self._adjusted_bound(way, kindest)
+            return self._bounded[way, kindest]
+        own_high = kindest != way.by_being_high
+        if bounded:
+            return (own.most, other.least) if own_high else (own.least, other.most)
+        return (own.up, other.down) if own_high else (own.down, other.up)
 
     def claim(self, way: Way, *, kindest: bool, bounded: bool = True) -> Claim:
-        """The claim at one end of its uncertainty. Unbounded, what is unknown is left as it is."""
-        own_high = kindest != way.by_being_high
-        if self.strata:
-            return way.adjusted(self.tables(own_high if bounded else None))
-        own, other = self.own, self.other
-        if bounded:
-            return way.crude(*((own.most, other.least) if own_high else (own.least, other.most)))
-        return way.crude(*((own.up, other.down) if own_high else (own.down, other.up)))
+        return way.claim(*self.samples(way, kindest=kindest, bounded=bounded))
 
     def figures(self) -> tuple[Floats, Floats, Floats]:
         """The value that is judged, and its interval."""
         scale, z = self.ways[0].scale, self.estimates.z
-        if self.strata:
-            return Way(scale, self.ways[0].floor, False).adjusted(self.tables()).estimate(z)
         if scale == "rate":
             return self.own.value, *self.own.interval(z)
-        return (self.own.ratio if scale == "ratio" else self.own.difference)(self.other, z)
+        if not self.strata:
+            return (self.own.ratio if scale == "ratio" else self.own.difference)(self.other, z)
+        own, other = self._adjusted
+        if scale == "ratio":
+            return ratio_of(own, other), koopman_low(own, other, z), koopman_high(own, other, z)
+        return own.rate - other.rate, *newcombe(own, other, z)
 
     def denominators(self) -> Floats:
         """The smaller of the two. In an adjusted check, cases count only beside like ones."""
         return np.minimum(
-            *(self.tables().cases if self.strata else (self.own.seen.n, self.other.seen.n))
+            *(self.tables.cases if self.strata else (self.own.seen.n, self.other.seen.n))
         )
+
+
+def _metrics_of(check: Check) -> tuple[str, ...]:
+    return _BOTH_ERROR_RATES if check.metric == "equalized_odds" else (check.metric,)
 
 
 def _eligible(estimates: Estimates, check: Check) -> Bools:
@@ -109,8 +154,7 @@ def comparisons(estimates: Estimates, strata: Strata | None, check: Check) -> Co
     stages = [
         at for at, name in enumerate(names) if name_key(check.stage) in (EACH, name_key(name))
     ]
-    wanted = _BOTH_ERROR_RATES if check.metric == "equalized_odds" else [check.metric]
-    metrics = list(map(estimates.metrics.index, wanted))
+    metrics = list(map(estimates.metrics.index, _metrics_of(check)))
     reliable = (estimates.rates.seen.n[..., metrics] >= RELIABLE_FROM) & (check.against == "best")
     yardstick = reliable | (groups.reference == np.arange(len(groups)))[:, None, None]
     found, size = [np.empty((4, 0), np.int64)], 0

@@ -13,7 +13,7 @@ from fairpath.contract.model import Contract
 from fairpath.names import ALL, LABEL_METRICS, STATES
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import Ints
-from fairpath.stats.rates import Sample, critical_z, quietly
+from fairpath.stats.rates import Sample, critical_z
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,6 @@ def _either(one: Sample, other: Sample) -> Sample:
     return Sample(*np.where(one.n > 0, one, other))
 
 
-@quietly
 def _with_assumption(estimates: Estimates, unlabelled: Unlabelled) -> Rates:
     """The label metrics again, with labelled cases standing for the unlabelled."""
     counts, slots, rates = estimates.counts, estimates.counts.slots, estimates.rates
@@ -86,9 +85,10 @@ def _with_assumption(estimates: Estimates, unlabelled: Unlabelled) -> Rates:
             point = sample_of(cube, slots, FRACTIONS[name], stage)
             sure = error.samples(cube, FRACTIONS[name], stage) if error else (point, point)
             ends = [
-                np.array(sample_of(cube, slots, extreme(name, high), stage))
-                * np.nan_to_num(side.n / point.n, nan=1)
-                for high, side in zip((False, True), sure, strict=True)
+                error.samples(cube, extreme(name, high), stage)[high]
+                if error
+                else sample_of(cube, slots, extreme(name, high), stage)
+                for high in (False, True)
             ]
             samples[:, :, :, stage, metric] = [point, *sure, *ends]
     ends_totals = [

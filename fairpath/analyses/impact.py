@@ -27,6 +27,8 @@ def impact_table(estimates: Estimates) -> Table:
     (x, n), (best_x, best_n) = own.seen, other.seen
     compared = np.where((n > 0) & (best != group), 1, np.nan)
     flips = way * ((x + way) * best_n - (best_x - way) * n) > 0
+    # Between equal rates there is no gap for one case to reverse.
+    behind = np.where(x * best_n != best_x * n, compared, np.nan)
     both = beside(own.totals, other.totals)
     sizes = counts.totals(beside(group, groups.everyone[group]), counts.term(0, (ALL, STATES)))
     return build(
@@ -43,7 +45,7 @@ def impact_table(estimates: Estimates) -> Table:
                 "z": pooled_z(own.seen, other.seen) * compared,
                 "p_value": fisher(own.seen, other.seen) * compared,
                 "shortfall": np.where(n > 0, (n * best_x - x * best_n) / (n + best_n), np.nan),
-                "flips_with_one": pl.Series(flips * compared, nan_to_null=True) > 0,
+                "flips_with_one": pl.Series(flips * behind, nan_to_null=True) > 0,
             },
             both,
         ),

@@ -45,7 +45,7 @@ def _pooled(estimates: Estimates, rows: tuple[Ints, Ints, Ints]) -> Figures:
     mean = over_block(own.x) / over_block(size)
     disagreement = over_block(size * (own.rate - mean) ** 2 / (mean * (1 - mean)))
     strength = prior_strength(
-        over_block(1.0 * (size > 0)), over_block(size), over_block(size**2), disagreement
+        over_block(np.sign(size)), over_block(size), over_block(size**2), disagreement
     )
     figures = pooled(
         own,

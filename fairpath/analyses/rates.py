@@ -81,7 +81,9 @@ class Rates:
         return ratio_of(self.estimate, other.estimate), low, high
 
     def ratio_bounds(self, other: "Rates") -> Interval:
-        return ratio_of(self.least, other.most), ratio_of(self.most, other.least)
+        low, high = ratio_of(self.least, other.most), ratio_of(self.most, other.least)
+        # A rate that must be zero has a ratio of zero wherever it has one at all.
+        return low, np.where(self.most.x == 0, low, high)
 
     def p_value(self, other: "Rates") -> Floats:
         exact = self.is_exact & other.is_exact

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,28 @@ from fairpath.stats.rates import Floats, Sample
 _KNOWN, _UNKNOWN = LABELS[:2], LABELS.index("unknown")
 _OUTCOMES = ("passed", "failed", "withdrawn")
 
+#: Where an uncertain case can count: in the rest of a denominator, not at all, or on top.
+Preference = tuple[int, ...]
+_LOWEST, _HIGHEST = (-1, 0, 1), (1, 0, -1)
 
-@cache
+
 def extreme(metric: str, high: bool) -> Fraction:
     """The metric, with each uncertain case put where it makes the value least, or greatest.
 
     A case lowers a fraction most in the rest of its denominator, and raises it most on top,
     whatever the other cases do. So these ends are exact.
     """
+    return corner(metric, _HIGHEST if high else _LOWEST)
+
+
+def preferences(metric: str) -> list[Preference]:
+    """Those that give every corner of what a metric's top and denominator could be."""
+    return list(permutations(_LOWEST)) if metric in LABEL_METRICS else [_LOWEST, _HIGHEST]
+
+
+@cache
+def corner(metric: str, preference: Preference) -> Fraction:
+    """The metric, with each uncertain case in the first of these places that it could take."""
     fraction = FRACTIONS[metric]
     if fraction.settled:
         return fraction
@@ -42,7 +57,7 @@ def extreme(metric: str, high: bool) -> Fraction:
                 for as_label in (_KNOWN if label == "unknown" else [label])
                 for as_state in (_OUTCOMES if state in OPEN else [state])
             ]
-            sides[max(possible) if high else min(possible)].append((label, (state,)))
+            sides[min(possible, key=preference.index)].append((label, (state,)))
     return Fraction(tuple(sides[1]), tuple(sides[-1]), settled=True)
 
 
@@ -64,13 +79,13 @@ class Unlabelled:
 
     @classmethod
     def of(cls, counts: Counts) -> "Unlabelled":
-        by_exit = _by_exit(counts.cases, counts.slots)
+        by_exit = cases_by_exit(counts.cases, counts.slots)
         return cls(counts.slots, (by_exit[:, _UNKNOWN] > 0) & ~by_exit[:, :_UNKNOWN].any(axis=1))
 
     def kept(self, cases: NDArray[Any], groups: Ints) -> Floats:
         """Counts by slot, without the unlabelled cases that labelled ones stand for."""
         blind, cube = self.blind[groups], cases.reshape(-1, *self.slots.shape).astype(float)
-        leaving = _by_exit(cases, self.slots)[:, _UNKNOWN] * blind
+        leaving = cases_by_exit(cases, self.slots)[:, _UNKNOWN] * blind
         cube[:, _UNKNOWN] *= blind[:, :-1, None, None]
         cube[:, _UNKNOWN, :, :2] = 0
         cube[:, _UNKNOWN, :, 0, 0] = np.cumsum(leaving[:, ::-1], axis=1)[:, -2::-1]
@@ -86,7 +101,7 @@ class Unlabelled:
         )
 
 
-def _by_exit(cases: NDArray[Any], slots: Slots) -> Floats:
+def cases_by_exit(cases: NDArray[Any], slots: Slots) -> Floats:
     """For each row, label and exit."""
     exits = slots.exits.reshape(len(LABELS), -1)[0, :, None] == np.arange(slots.end + 1)
     return np.asarray(cases.reshape(len(cases), len(LABELS), -1).astype(float) @ exits)

@@ -1,18 +1,20 @@
-"""Judges each of a check's comparisons, and says what would settle those left open."""
+"""Judges each of a check's comparisons."""
+
+from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtri
 
 from fairpath.analyses.comparisons import Comparisons
 from fairpath.names import LABEL_METRICS, VERDICTS, Verdict
 from fairpath.rollup.groups import Bools, Ints
-from fairpath.stats.rates import Floats, quietly
+from fairpath.stats.rates import Floats
 from fairpath.stats.significance import holm
 
 #: Each way that a comparison can come out. Reasons hold no figure, so they are never masked.
 OUTCOMES: dict[str, tuple[Verdict, str]] = {
     "too few": ("not_assessable", "A denominator is under min_cases."),
     "both zero": ("not_assessable", "Both rates are zero, so they have no ratio."),
+    "one rate": ("not_assessable", "The other error rate has no group to be compared with."),
     "value beyond": ("breaches", "The value is beyond the threshold."),
     "value within": ("meets", "The value is within the threshold."),
     "beyond": ("breaches", "The whole interval is beyond the threshold."),
@@ -36,14 +38,8 @@ OUTCOMES: dict[str, tuple[Verdict, str]] = {
 }
 SEVERITY = np.array([VERDICTS.index(verdict) for verdict, _ in OUTCOMES.values()])
 
-#: "Likely" to settle or to detect means with this chance.
-_POWER = 0.8
-_MOST_DOUBLINGS = 24
 
-
-def _sides(
-    compared: Comparisons, z: float, growth: Floats | float = 1, bounded: bool = True
-) -> tuple[Bools, Bools]:
+def _sides(compared: Comparisons, z: float, bounded: bool = True) -> tuple[Bools, Bools]:
     """Whether each is beyond the threshold at its kindest, and within it at its harshest."""
     kindest, harshest = (
         [compared.claim(way, kindest=kind, bounded=bounded) for way in compared.ways]
@@ -53,8 +49,8 @@ def _sides(
         beyond, within = [c.value_is_low() for c in kindest], [~c.value_is_low() for c in harshest]
     else:
         beyond, within = (
-            [c.interval_is(z, growth)[0] for c in kindest],
-            [c.interval_is(z, growth)[1] for c in harshest],
+            [c.interval_is(z)[0] for c in kindest],
+            [c.interval_is(z)[1] for c in harshest],
         )
     return np.any(beyond, axis=0), np.all(within, axis=0)
 
@@ -73,15 +69,27 @@ def _lacks_labels(compared: Comparisons) -> Bools:
     if not estimates.counts.slots.labelled:
         return np.zeros(len(group), bool)
     base = estimates.rates.at((slice(None), slice(None), estimates.metrics.index("base_rate")))
-    lacking = base.least.rate < base.most.rate
+    lacking = base.most.rate - base.least.rate > 1e-12  # more than weights can round
     needs_label = np.isin(estimates.metrics, LABEL_METRICS)[metric]
     return np.asarray(
         needs_label & (lacking[group, stage] | (lacking[other, stage] & (other >= 0)))
     )
 
 
-def judge(compared: Comparisons) -> tuple[Ints, Floats]:
-    """Each comparison's place in OUTCOMES, and how far within the threshold its value is."""
+def _p_value(compared: Comparisons) -> Floats:
+    """For the threshold being broken, with all that is unknown at its kindest."""
+    each = np.sort([compared.claim(way, kindest=True).p_value() for way in compared.ways], axis=0)
+    # With two ways to break a rule, chance could have given as wide a gap on the far side too.
+    return np.asarray(each[0] + (1 - each[1:]).sum(axis=0))
+
+
+def judge(
+    compared: Comparisons, corrected: Callable[[Floats], Floats] = holm
+) -> tuple[Ints, Floats]:
+    """Each comparison's place in OUTCOMES, and how far within the threshold its value is.
+
+    `corrected` adjusts the p-values, which are NaN for comparisons that cannot be assessed.
+    """
     check, z = compared.check, compared.estimates.z
     margins = [compared.claim(way, kindest=True, bounded=False).margin() for way in compared.ways]
     margin = np.min(margins, axis=0)
@@ -94,42 +102,10 @@ def judge(compared: Comparisons) -> tuple[Ints, Floats]:
         tests |= {"value beyond": beyond, "value within": within}
     else:
         assessable = ~(tests["too few"] | tests["both zero"])
-        p = np.sum([compared.claim(way, kindest=True).p_value() for way in compared.ways], axis=0)
-        p[assessable] = holm(p[assessable])
+        p = corrected(np.where(assessable, _p_value(compared), np.nan))
         sure = p <= float(1 - compared.estimates.contract.confidence)
         tests |= {"beyond": beyond & sure, "within": within, "corrected": beyond}
     unknowns_decide = np.any(_sides(compared, z, bounded=False), axis=0) | _value_spans(compared)
     tests |= {"labels": unknowns_decide & _lacks_labels(compared), "open": unknowns_decide}
     places = [list(OUTCOMES).index(name) for name in tests]
     return np.select(list(tests.values()), places, list(OUTCOMES).index("spans")), margin
-
-
-@quietly
-def what_would_settle(compared: Comparisons, tests: int) -> tuple[Floats, Floats]:
-    """The denominator that would likely settle each comparison, infinite if none would; and the
-    value nearest the threshold that today's cases would likely have shown to be a breach."""
-    estimates, spare = compared.estimates, float(ndtri(_POWER))
-    level = float(1 - estimates.contract.confidence) / max(tests, 1)
-    to_meet, to_breach = estimates.z + spare, max(estimates.z, -float(ndtri(level))) + spare
-    claims = [
-        [compared.claim(way, kindest=kind) for kind in (True, False)] for way in compared.ways
-    ]
-
-    def settles(growth: Floats) -> Bools:
-        beyond = np.any([kind.interval_is(to_breach, growth)[0] for kind, _ in claims], axis=0)
-        return np.asarray(
-            beyond | np.all([harsh.interval_is(to_meet, growth)[1] for _, harsh in claims], axis=0)
-        )
-
-    doublings = np.full(compared.rows.shape[1], float(_MOST_DOUBLINGS))
-    for step in _MOST_DOUBLINGS * 0.5 ** np.arange(1, 15):
-        doublings -= step * settles(2 ** (doublings - step))
-    cases = compared.own.seen.n * 2**doublings
-    unit = 10 ** np.maximum(np.floor(np.log10(cases)) - 1, 0)
-    needed = np.where(settles(2**doublings), np.ceil(cases / unit) * unit, np.inf)
-    as_seen = [compared.claim(way, kindest=True, bounded=False) for way in compared.ways]
-    found = [
-        way.as_shown(c.detectable(to_breach)) for way, c in zip(compared.ways, as_seen, strict=True)
-    ]
-    nearest = np.argmin([np.nan_to_num(claim.margin()) for claim in as_seen], axis=0)
-    return needed, np.choose(nearest, found)

@@ -29,14 +29,15 @@ def prior_strength(
 def pooled(
     own: Sample, others: Sample, strength: Floats, confidence: float
 ) -> tuple[Floats, Floats, Floats]:
-    """The mean and the equal-tailed interval of a beta posterior."""
+    """The mean of a beta posterior, and its interval, which keeps a rate of 0 or 1 if seen."""
     strength = np.minimum(strength, others.n + 1)
     centre = (others.x + 0.5) / (others.n + 1)
     hits, misses = own.x + strength * centre, own.n - own.x + strength * (1 - centre)
-    hits = np.where(own.n > 0, hits, np.nan)
+    mean = np.where(own.n > 0, hits / (hits + misses), np.nan)
+    # A prior with next to no hits would make ten cases without one prove a rate of zero. So the
+    # interval's prior has at least Jeffreys's half a case on each side.
+    hits, misses = np.maximum(hits, own.x + 0.5), np.maximum(misses, own.n - own.x + 0.5)
     tail = (1 - confidence) / 2
-    return (
-        hits / (hits + misses),
-        betaincinv(hits, misses, tail),
-        betaincinv(hits, misses, 1 - tail),
-    )
+    low = np.where(own.x > 0, betaincinv(hits, misses, tail), 0)
+    high = np.where(own.x < own.n, betaincinv(hits, misses, 1 - tail), 1)
+    return mean, np.minimum(low, mean), np.maximum(high, mean)

@@ -80,7 +80,8 @@ def _lower_tail(
     """
     v1, v2 = p1 * (1 - p1) / one.n, slope**2 * p2 * (1 - p2) / other.n
     spread = np.sqrt(v1 + v2)
-    half_step = 0.5 * np.minimum(1 / one.n, slope / other.n)
+    # The steps that show are those of the rate that varies most.
+    half_step = 0.5 * (v1 / one.n + v2 * slope / other.n) / (v1 + v2)
     z = (one.rate - slope * other.rate - shift + half_step) / spread
     skew = (v1 * (1 - 2 * p1) / one.n - slope * v2 * (1 - 2 * p2) / other.n) / spread**3
     # The root of z = t + skew * (t * t - 1) / 6, used only where the skew makes the tail heavier.
@@ -111,8 +112,10 @@ def difference_below(one: Sample, other: Sample, difference: float) -> Floats:
 
 
 def holm(p: Floats) -> Floats:
-    """Holm's adjusted p-values."""
+    """Holm's adjusted p-values, along the last axis. A NaN is no test, and stays NaN."""
     order = np.argsort(p)
+    left = (~np.isnan(p)).sum(axis=-1, keepdims=True) - np.arange(p.shape[-1])
+    stepped = np.maximum.accumulate(np.take_along_axis(p, order, -1) * left, axis=-1)
     adjusted = np.empty_like(p)
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    np.put_along_axis(adjusted, order, stepped, -1)
     return np.minimum(adjusted, 1)

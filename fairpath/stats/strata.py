@@ -5,11 +5,14 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtrc, ndtr
+from scipy.special import chdtrc
 
 from fairpath.stats.rates import Floats, Sample, quietly
 
 Estimate = tuple[Floats, Floats, Floats]
+
+#: Breslow and Day's test is given up where its bias is over this many standard deviations.
+_TOLERATED_BIAS = 0.25
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,7 @@ class Stratified:
         both = (one.n > 0) & (other.n > 0)
         return cls(one.at(both), other.at(both), comparison[both], size)
 
-    def swapped(self) -> "Stratified":
-        return Stratified(self.other, self.one, self.comparison, self.size)
-
-    def _sum(self, values: Floats) -> Floats:
+    def _sum(self, values: Floats | NDArray[np.bool_]) -> Floats:
         return np.bincount(self.comparison, values, self.size).astype(float)
 
     @cached_property
@@ -48,45 +48,48 @@ class Stratified:
         return self._sum(self.one.n), self._sum(self.other.n)
 
     @cached_property
-    def ratio_sums(self) -> Estimate:
-        """The risk ratio's numerator and denominator, and Greenland and Robins's variance term."""
+    def _weight(self) -> Floats:
+        return self.one.n * self.other.n / self._total
+
+    @quietly
+    def _standardised(self, sample: Sample) -> Sample:
+        """A group's rate under the Mantel-Haenszel weights, with Kish's number of cases."""
+        weight = self._sum(self._weight)
+        size = weight**2 / self._sum(self._weight**2 / sample.n)
+        return Sample(self._sum(self._weight * sample.rate) / weight * size, size)
+
+    @quietly
+    def _as_one_table(
+        self, one: Sample, other: Sample, variance: Floats, unstratified: Floats
+    ) -> tuple[Sample, Sample]:
+        """Resizes a table until it is as sure as the strata are.
+
+        A Wald interval from the variance itself has no width where all or none are selected. So
+        the variance only sets a design effect, and the table is judged as any other is. Both
+        sides of that effect get the variance that few cases can hide, which draws it towards 1.
+        """
+        weight = self._sum(self._weight)
+        hidden = (2 / np.minimum(one.n, other.n)) ** 2
+        effect = (variance / weight**2 + hidden) / (unstratified + hidden)
+        return Sample(one.x / effect, one.n / effect), Sample(other.x / effect, other.n / effect)
+
+    @quietly
+    def for_ratio(self) -> tuple[Sample, Sample]:
+        """One table with the Mantel-Haenszel risk ratio, and Greenland and Robins's variance."""
+        one, other = self._standardised(self.one), self._standardised(self.other)
+        variance = self._sum(self._weight**2 * _ratio_variance(self.one, self.other))
+        return self._as_one_table(one, other, variance, _ratio_variance(one, other))
+
+    @quietly
+    def for_difference(self) -> tuple[Sample, Sample]:
+        """One table with the Mantel-Haenszel risk difference, and Sato's variance."""
         (a, n1), (c, n2), total = self.one, self.other, self._total
-        variance = (n1 * n2 * (a + c) - a * c * total) / total**2
-        return self._sum(a * n2 / total), self._sum(c * n1 / total), self._sum(variance)
-
-    @quietly
-    def ratio(self, z: float) -> Estimate:
-        top, bottom, variance = self.ratio_sums
-        reach = np.exp(z * np.sqrt(variance / (top * bottom)))
-        # At a ratio of zero or infinity there is no Wald interval, so the score is inverted.
-        low = np.select(
-            [top == 0, bottom == 0],
-            [0 * bottom / bottom, top**2 / (z * z * variance)],
-            top / bottom / reach,
-        )
-        high = np.select(
-            [top == 0, bottom == 0], [z * z * variance / bottom**2, np.inf], top / bottom * reach
-        )
-        return top / bottom, low, high
-
-    @quietly
-    def ratio_below(self, ratio: float) -> Floats:
-        """The one-sided p-value for a true risk ratio below `ratio`."""
-        top, bottom, variance = self.ratio_sums
-        score = (top - ratio * bottom + 0.25 * min(1, ratio)) / np.sqrt(ratio * variance)
-        wald = np.log(top / bottom / ratio) / np.sqrt(variance / (top * bottom))
-        return np.nan_to_num(ndtr(np.fmax(score, wald)), nan=1.0)
-
-    @quietly
-    def difference(self) -> tuple[Floats, Floats]:
-        """The risk difference, and its standard error by Sato's formula."""
-        (a, n1), (c, n2), total = self.one, self.other, self._total
-        weight = self._sum(n1 * n2 / total)
-        value = self._sum((a * n2 - c * n1) / total) / weight
+        one, other = self._standardised(self.one), self._standardised(self.other)
         p = self._sum((n1**2 * c - n2**2 * a + n1 * n2 * (n2 - n1) / 2) / total**2)
         q = self._sum((a * (n2 - c) + c * (n1 - a)) / (2 * total))
-        # With no variation at all the formula gives zero; one case's worth is the least it can be.
-        return value, np.sqrt(np.maximum(value * p + q, 0.5)) / weight
+        variance = np.maximum((one.rate - other.rate) * p + q, 0)
+        unstratified = one.rate * (1 - one.rate) / one.n + other.rate * (1 - other.rate) / other.n
+        return self._as_one_table(one, other, variance, unstratified)
 
     @quietly
     def odds_ratio(self, z: float) -> Estimate:
@@ -124,5 +127,13 @@ class Stratified:
         )
         varies = (hits > 0) & (hits < self._total)
         statistic = self._sum(np.where(varies, (a - expected) ** 2 * precision, 0))
-        freedom = self._sum(1.0 * varies) - 1
-        return np.where(freedom > 0, chdtrc(freedom, statistic), np.nan)
+        freedom = self._sum(varies) - 1
+        # A stratum of n cases adds about 1 / (n - 1) too much, so many small ones always "differ".
+        bias = self._sum(varies / (self._total - 1)) / np.sqrt(2 * freedom)
+        valid = (freedom > 0) & (bias <= _TOLERATED_BIAS)
+        return np.where(valid, chdtrc(freedom, statistic), np.nan)
+
+
+def _ratio_variance(one: Sample, other: Sample) -> Floats:
+    """The variance of the log of a ratio of rates, times both rates."""
+    return other.rate * (1 - one.rate) / one.n + one.rate * (1 - other.rate) / other.n
