@@ -1,0 +1,107 @@
+"""How often a check calls a simulated process a breach."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarks.inference_logs import estimates_of, group_names, log_of, outcomes
+from fairpath.analyses.adjusted import Strata
+from fairpath.analyses.comparisons import comparisons
+from fairpath.analyses.verdicts import SEVERITY, judge
+from fairpath.names import VERDICTS
+from fairpath.stats.significance import holm
+
+#: The sizes of a dozen groups. The first is the reference.
+MIXES = {
+    "30 to 800": np.geomspace(800, 30, 12).round().astype(int),
+    "all 30": np.full(12, 30),
+    "5,000 and eleven of 15": np.array([5_000, *[15] * 11]),
+    "40 and eleven of 2,000": np.array([40, *[2_000] * 11]),
+    "100,000 and eleven of 2,000": np.array([100_000, *[2_000] * 11]),
+}
+RATES = (0.05, 0.4, 0.95)
+#: Strata, and the reference's and each other group's cases in one.
+LAYOUTS = ((4, 200, 10), (4, 10, 100), (30, 3, 1))
+BOTH = ("reference", "best")
+
+
+@dataclass(frozen=True)
+class Process:
+    sizes: np.ndarray
+    rates: np.ndarray
+    """Both by group, and perhaps then by stratum."""
+
+    def called(self, random, audits, checks):
+        """For each check, the share of audits in which some comparison is a breach."""
+        cells = outcomes(random, self.sizes, self.rates, audits)
+        strata = {"job": list(range(self.sizes.shape[1]))} if self.sizes.ndim > 1 else {}
+        common = {"metric": "selection_rate", "adjusted": bool(strata)}
+        estimates = estimates_of(
+            log_of(cells, g=group_names(len(self.sizes)), **strata, chosen=[1, 0]),
+            checks=[{"name": str(at), **common, **check} for at, check in enumerate(checks)],
+            strata=list(strata),
+        )
+        like = Strata.of(estimates, estimates.counts.strata) if strata else None
+        return [
+            _breached(comparisons(estimates, like, check), audits).mean()
+            for check in estimates.contract.checks
+        ]
+
+
+def _breached(compared, audits):
+    # Each part of `within` is an audit of its own here, so each has its own correction.
+    outcome, _ = judge(compared, lambda p: holm(p.reshape(audits, -1)).ravel())
+    return (SEVERITY[outcome] == VERDICTS.index("breaches")).reshape(audits, -1).any(axis=1)
+
+
+def _others_at(reference, others):
+    return np.array([reference, *[others] * 11])
+
+
+def _on_thresholds(rate, against):
+    """For each rule: the reference's rate, the others', and checks that this just satisfies."""
+    for rule, threshold, theirs, ours in (
+        ("min_ratio", 0.8, rate, 0.8 * rate),
+        ("max_ratio", 1.25, 0.8 * rate, rate),
+        ("max_difference", 0.02, rate, rate - 0.02),
+        ("max_difference", 0, rate, rate),
+    ):
+        yield theirs, ours, [{rule: threshold, "against": each} for each in against]
+
+
+def on_the_threshold(random, audits, mixes=MIXES, rates=RATES):
+    """Yields a check, a design, and the share of audits called a breach."""
+    for mix in mixes:
+        # Against the best, eleven large groups add 121 costly comparisons, and so a stricter test.
+        against = BOTH[:1] if mix.endswith("2,000") else BOTH
+        for rate in rates:
+            values = [(rate, rate, [{"min_value": rate}, {"max_value": rate}])]
+            for theirs, ours, checks in [*_on_thresholds(rate, against), *values]:
+                shares = Process(MIXES[mix], _others_at(theirs, ours)).called(
+                    random, audits, checks
+                )
+                for check, share in zip(checks, shares, strict=True):
+                    yield check, f"{mix} at {rate}", share
+
+
+def adjusted_on_the_threshold(random, audits, layouts=LAYOUTS, rates=RATES):
+    for strata, theirs_n, ours_n in layouts:
+        sizes = _others_at(np.full(strata, theirs_n), np.full(strata, ours_n))
+        for rate in rates:
+            odds = rate / (1 - rate) * np.geomspace(0.4, 2.5, strata)
+            for theirs, ours, checks in _on_thresholds(odds / (1 + odds), BOTH[:1]):
+                (share,) = Process(sizes, _others_at(theirs, ours)).called(random, audits, checks)
+                yield checks[0], f"{strata} strata of {theirs_n} and {ours_n} near {rate}", share
+
+
+def equal_process(random, audits, rate):
+    """Against the best, the bare four-fifths rule and fairpath's default."""
+    checks = [{"min_ratio": 0.8, "basis": "point"}, {"min_ratio": 0.8}]
+    return Process(MIXES["30 to 800"], np.full(12, rate)).called(random, audits, checks)
+
+
+def power(random, audits, size=640):
+    """One group at 0.24, and eleven of 30 to 800 at 0.4; against the reference and the best."""
+    sizes = np.array([*np.geomspace(800, 30, 11).round().astype(int), size])
+    checks = [{"min_ratio": 0.8, "against": each} for each in BOTH]
+    return Process(sizes, np.array([*[0.4] * 11, 0.24])).called(random, audits, checks)
