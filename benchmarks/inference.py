@@ -1,6 +1,6 @@
 """Measures the coverage of fairpath's intervals and the error rates of its verdicts.
 
-Run from the repository's root: python -m benchmarks.inference [coverage] [verdicts]
+Run from the repository's root: python -m benchmarks.inference [coverage] [verdicts] [closest]
 """
 
 import sys
@@ -74,6 +74,10 @@ def main(wanted):
             "Power at a true ratio of 0.6",
             ["cases in the group", "against reference", "against best"],
             [[n, *verdicts.power(_random(), 2_000, n)] for n in (160, 320, 640, 1_280)],
+        )
+    if "closest" in wanted:
+        _print(
+            "The closest design", ["audits", "breaches"], [[80_000, verdicts.closest(_random(), 8)]]
         )
 
 

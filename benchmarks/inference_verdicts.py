@@ -94,6 +94,13 @@ def adjusted_on_the_threshold(random, audits, layouts=LAYOUTS, rates=RATES):
                 yield checks[0], f"{strata} strata of {theirs_n} and {ours_n} near {rate}", share
 
 
+def closest(random, batches):
+    """The design that comes nearest 5%, in batches of 10,000 audits, to see through the noise."""
+    process = Process(MIXES["100,000 and eleven of 2,000"], np.full(12, 0.4))
+    check = {"max_difference": 0, "against": "reference"}
+    return np.mean([process.called(random, 10_000, [check]) for _ in range(batches)])
+
+
 def equal_process(random, audits, rate):
     """Against the best, the bare four-fifths rule and fairpath's default."""
     checks = [{"min_ratio": 0.8, "basis": "point"}, {"min_ratio": 0.8}]
