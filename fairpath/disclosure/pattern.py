@@ -28,6 +28,7 @@ class Pattern:
     cube: Cube
     hidden: Bools
     """For each group and term."""
+    moves: list[Move]
     coarse: bool = False
     """Whether the audit was too large to search, so that all counts but zeros are hidden."""
 
@@ -82,4 +83,4 @@ def _proved(cube: Cube, moves: list[Move]) -> Pattern:
         groups, change = cube.effect(move)
         hidden[groups] |= change != 0
     verify(cube, moves, hidden)
-    return Pattern(cube, hidden)
+    return Pattern(cube, hidden, moves)

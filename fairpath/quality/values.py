@@ -43,7 +43,7 @@ def _na_as_refusal(step: Step, cases: int, is_label: bool) -> Finding:
         cases,
         lambda n: (
             f"{quoted(step.reads(step.passed))} says NA, N/A, null or None for {n}, which "
-            f"count as {state} like any unlisted value. If that is meant, list them under `{state}`; "
+            f"count as {state} like other values. If that is meant, list them under `{state}`; "
             "if they mean empty, use `sql` with nullif(COLUMN, 'NA')."
         ),
         f"No case is {state} by a word that may mean empty.",
