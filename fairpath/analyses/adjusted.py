@@ -10,7 +10,16 @@ from fairpath import limits
 from fairpath.analyses.definitions import FRACTIONS
 from fairpath.analyses.estimates import Estimates
 from fairpath.analyses.rates import Rates, ratio_of
-from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
+from fairpath.analyses.table import (
+    Figures,
+    Table,
+    beside,
+    build,
+    grid,
+    is_small,
+    key_columns,
+    named,
+)
 from fairpath.analyses.uncertain import Preference, corner, sample_of
 from fairpath.errors import ContractError
 from fairpath.names import LABEL_METRICS
@@ -18,6 +27,9 @@ from fairpath.rollup.counts import Detail
 from fairpath.rollup.groups import Bools, Ints
 from fairpath.stats.rates import Floats, Sample, koopman_high, koopman_low, quietly
 from fairpath.stats.strata import Stratified
+
+#: Up to this many strata have no more unknown counts than there are summaries of them.
+_SOLVABLE_STRATA = 3
 
 
 @dataclass(frozen=True)
@@ -70,10 +82,13 @@ class Strata:
         return sample_of(cube, self.estimates.counts.slots, fraction, stage)
 
 
-def tells_one_stratum(tables: Stratified, own: Rates, other: Rates) -> Bools:
-    """A summary of one stratum, out of several, would give away that stratum's counts."""
+def tells_a_stratum(tables: Stratified, own: Rates, other: Rates, min_count: int) -> Bools:
+    """Whether the summaries would give away the counts of a stratum, which no table shows."""
     ours, theirs = tables.cases
-    return np.asarray((tables.strata == 1) & ((ours < own.seen.n) | (theirs < other.seen.n)))
+    alone = (tables.strata == 1) & ((ours < own.seen.n) | (theirs < other.seen.n))
+    cells = np.array([each for x, n in (tables.one, tables.other) for each in (x, n - x)])
+    small = np.bincount(tables.comparison, is_small(cells, min_count).any(axis=0), tables.size)
+    return np.asarray(alone | ((tables.strata <= _SOLVABLE_STRATA) & (small > 0)))
 
 
 @quietly
@@ -93,7 +108,7 @@ def adjusted_table(strata: Strata) -> Table:
             ]
             one, two = tables.for_ratio()
             tests = tables.p_value(), tables.homogeneity_p_value()
-            alone = tells_one_stratum(tables, *crude).astype(float)
+            alone = tells_a_stratum(tables, crude[0], crude[1], estimates.min_count).astype(float)
             found.append(
                 [*tables.odds_ratio(estimates.z), *one, *two, *tests, tables.strata, alone]
             )

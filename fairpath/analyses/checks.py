@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fairpath.analyses.adjusted import Strata, tells_one_stratum
+from fairpath.analyses.adjusted import Strata, tells_a_stratum
 from fairpath.analyses.advice import what_would_settle
 from fairpath.analyses.comparisons import Comparisons, comparisons
 from fairpath.analyses.estimates import Estimates
@@ -96,7 +96,9 @@ def _judged(every: Comparisons) -> Table:
     verdicts, reasons = (named(words, outcome) for words in zip(*OUTCOMES.values(), strict=True))
     if check.metric == "equalized_odds":
         reasons = "On " + named(estimates.metrics, metric) + ": " + reasons
-    withheld = tells_one_stratum(rows.tables, own, theirs) if rows.strata else None
+    withheld = (
+        tells_a_stratum(rows.tables, own, theirs, estimates.min_count) if rows.strata else None
+    )
     both = beside(own.totals, theirs.totals)
     behind_advice = beside(own.bound_totals, theirs.bound_totals)
     undecided = SEVERITY[outcome, None] == _INCONCLUSIVE

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fairpath.names import RELIABLE_FROM
 from fairpath.rollup.counts import Counts
@@ -57,7 +58,7 @@ def key_columns(counts: Counts, groups: Ints, stages: Ints, **between: pl.Series
     )
 
 
-def is_small(values: Ints, min_count: int) -> Bools:
+def is_small(values: NDArray[Any], min_count: int) -> Bools:
     return np.asarray((values > 0) & (values < min_count))
 
 

@@ -12,6 +12,7 @@ from rich.text import Text
 from fairpath import pipeline
 from fairpath.cli.exits import Exit, exit_for, unless_unread
 from fairpath.cli.progress import scan_progress
+from fairpath.cli.warm_up import warming_up
 from fairpath.contract.load import load_contract
 from fairpath.contract.model import Contract
 from fairpath.counting.engines import EngineName
@@ -51,7 +52,7 @@ def contract_from(path: str | None, keys: dict[str, Any]) -> Contract:
 
 
 def _examine(logs: list[str], contract: Contract, engine: EngineName) -> pipeline.Examined:
-    with scan_progress() as progress:
+    with scan_progress() as bar, warming_up(bar) as progress:
         return pipeline.examine(logs, contract, progress, engine)
 
 

@@ -12,11 +12,9 @@ from fairpath.counting.guard import TooManyCells, TooManyValues
 from fairpath.counting.keys import Key, Plan, attribute_key
 from fairpath.counting.local import Progress
 from fairpath.counting.saved import count_files, read_counts, signatures
-from fairpath.counting.spellings import Spellings
-from fairpath.counting.tables import Table, open_tables
+from fairpath.counting.tables import Table, blaming, first_guess, open_tables
 from fairpath.counting.tally import Facts, Tally, merged
-from fairpath.errors import FairpathError, InputError
-from fairpath.matching import name_key
+from fairpath.errors import InputError
 from fairpath.wording import quoted
 
 
@@ -34,16 +32,9 @@ def count(
         return replace(saved, cells=_within_limits(saved.cells, plan))
     engine = engine_for(log, plan, engine_name, progress)
     tables = open_tables(log, plan, engine.open)
-    try:
+    with blaming(tables):
         cells, facts = _settled(engine, plan, tables)
         reports = list(map(engine.report, tables))
-    except FairpathError:
-        raise
-    except (Exception, pl.exceptions.PanicException) as error:
-        for table in tables:
-            if blamed := table.source.blame(error):
-                raise blamed from None
-        raise
     facts.add("rows_declared", n=tables[0].source.rows)
     facts.add("rows_undeclared", n=facts.total("rows_read") * (tables[0].source.rows is None))
     inputs, log_files = [each for read, _ in reports for each in read], len(reports[0][0])
@@ -57,12 +48,7 @@ def count(
 
 def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> tuple[pl.DataFrame, Facts]:
     """Counts until no column proves to have too many values, or to be spelt another way."""
-    joined = {
-        name_key(column): (table.format, table.source.decimal)
-        for table in tables
-        for column in (table.lookup.columns if table.lookup else ())
-    }
-    spellings = Spellings(Facts(), {}, tables[0].format, tables[0].source.decimal, joined)
+    spellings = first_guess(tables, Facts())
     can_narrow = {k for k in plan.keys if k.kind in ("value", "stray")}
     narrowed: frozenset[Key] = frozenset()
     while True:

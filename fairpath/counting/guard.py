@@ -11,6 +11,7 @@ from fairpath import limits
 from fairpath.counting.keys import Key
 
 _SAMPLE = 1024
+_ROWS_BETWEEN_LOOKS = 2_000_000
 _ONE_CELL_IN = 1024
 
 
@@ -27,15 +28,23 @@ class TooManyCells(Exception):
 
 
 class Guard:
-    """Looks at a sample of each batch, so it may notice late but is never wrong about values."""
+    """Looks at samples of the rows, so it may notice late but is never wrong about values."""
 
     def __init__(self, keys: Iterable[Key]) -> None:
         self._keys = {key.name: key for key in keys if key.is_limited}
         self._values: dict[str, set[Any]] = {}
         self._cells: set[int] = set()
+        self._rows = self._next_look = 0
+        self._crowded = False
         self._lock = threading.Lock()
 
     def inspect(self, keys: pl.DataFrame) -> None:
+        # After the start, a look at every so many rows is enough to keep memory bounded.
+        with self._lock:
+            self._rows += keys.height
+            if self._rows < self._next_look and not self._crowded:
+                return
+            self._next_look = self._rows + min(self._rows // 4, _ROWS_BETWEEN_LOOKS)
         sample = keys.gather_every(max(1, keys.height // _SAMPLE))
         seen = {column.name: set(_distinct(column)) for column in sample.iter_columns()}
         with self._lock:
@@ -49,7 +58,8 @@ class Guard:
         if crowded:
             raise TooManyValues(crowded)
         # A sample sees only some of a long column's values, hence the wide margin.
-        if math.prod(sizes.values()) > limits.CELLS // 10:
+        self._crowded = math.prod(sizes.values()) > limits.CELLS // 10
+        if self._crowded:
             hashes = keys.hash_rows()
             self._cells.update(hashes.filter(hashes % _ONE_CELL_IN == 0))
             # The margin keeps a log that is just within the limit from being refused by chance.

@@ -26,7 +26,9 @@ _RANGES = 4096
 
 def is_empty(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     if dtype == pl.String:
-        return (column.str.strip_chars_start(BLANKS).str.len_bytes() == 0).fill_null(True)
+        # Trimming every id is slow, and one that starts with a plain character is not blank.
+        doubtful = pl.when(~column.is_between(pl.lit("!"), pl.lit("~"))).then(column)
+        return column.is_null() | doubtful.str.strip_chars_start(BLANKS).eq_missing("")
     return column.fill_nan(None).is_null() if dtype.is_float() else column.is_null()
 
 

@@ -64,7 +64,7 @@ def _flags(schema: pl.Schema) -> set[str]:
     return {name for name in schema if name.startswith(FLAG)}
 
 
-def _with_joins(log: pl.LazyFrame, tables: list[Table], facts: Facts) -> pl.LazyFrame:
+def with_joins(log: pl.LazyFrame, tables: list[Table], facts: Facts) -> pl.LazyFrame:
     for table in tables:
         if table.lookup:
             log = joined(log, table.frame(), table.lookup, facts)
@@ -98,7 +98,7 @@ def count_locally(
 ) -> pl.DataFrame:
     contract, facts, log = plan.contract, spellings.facts, tables[0]
     rows = watched(log.frame(), facts, lambda n: progress(n, log.source.rows) if progress else None)
-    rows = _with_joins(rows, tables, facts)
+    rows = with_joins(rows, tables, facts)
     if not contract.case_id or contract.events:
         return count_rows(rows, plan, spellings, narrowed)
     with scratch_folder() as folder:
@@ -106,6 +106,6 @@ def count_locally(
         cells = count_rows(rows, plan, spellings, narrowed, hashes)
         suspects = hashes.suspects()
     if suspects is None or len(suspects):
-        cases = in_scope(_with_joins(log.frame(), tables, Facts()), plan, spellings)
+        cases = in_scope(with_joins(log.frame(), tables, Facts()), plan, spellings)
         facts.add("repeated_id", n=repeated_ids(cases, contract.case_id, suspects))
     return cells

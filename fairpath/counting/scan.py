@@ -53,12 +53,15 @@ class Scan:
         )
         # Grouping on one integer is much faster than on many Booleans.
         small = [name for name in keys if schema[name] == pl.Boolean][:_MOST_PACKED]
+        # So is grouping on codes than on text. The codes are this scan's own, and go with it.
+        coded = [key.name for key in self.keys if key.is_limited and schema[key.name] == pl.String]
+        watched = watched.cast(dict.fromkeys(coded, pl.Categorical(pl.Categories.random())))
         totals = [pl.col(name).cast(pl.Int128).sum() for name in sums]
         cells = (
             watched.group_by(*(name for name in keys if name not in small), _packed(small))
             .agg(*totals, *([] if CASES in sums else [pl.len().cast(pl.Int64).alias(CASES)]))
             .collect(engine="streaming")
-            .with_columns(_unpacked(small))
+            .with_columns(*_unpacked(small), pl.selectors.categorical().cast(pl.String))
         )
         if cells[CASES].sum() > limits.CASES:
             raise InputError(f"The log has over {limits.CASES:,} cases. Check the `count` column.")

@@ -1,7 +1,8 @@
 """Opens the log and its joined tables, and finds each column of the contract in exactly one."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from fairpath.contract.format import Format
 from fairpath.counting.joins import Lookup
 from fairpath.counting.keys import Plan
 from fairpath.counting.operands import inner_name
-from fairpath.errors import InputError
+from fairpath.counting.spellings import Spellings
+from fairpath.counting.tally import Facts
+from fairpath.errors import FairpathError, InputError
 from fairpath.matching import name_key
 from fairpath.sources import Source
 from fairpath.wording import inert, quoted, suggestion
@@ -99,3 +102,27 @@ def _not_found(column: str, user: str, sources: list[Source]) -> str:
     names = " or ".join(source.name for source in sources)
     hint = suggestion(column, [name for source in sources for name in source.columns])
     return f"There is no column {quoted(column)} in {names}; {inert(user)} reads it. {hint}".strip()
+
+
+def first_guess(tables: list[Table], facts: Facts) -> Spellings:
+    """How numbers and dates are read until a scan's clues say otherwise."""
+    joined = {
+        name_key(column): (table.format, table.source.decimal)
+        for table in tables
+        for column in (table.lookup.columns if table.lookup else ())
+    }
+    return Spellings(facts, {}, tables[0].format, tables[0].source.decimal, joined)
+
+
+@contextmanager
+def blaming(tables: list[Table]) -> Iterator[None]:
+    """Turns a failed scan into an error that names the part at fault, if one is."""
+    try:
+        yield
+    except FairpathError:
+        raise
+    except (Exception, pl.exceptions.PanicException) as error:
+        for table in tables:
+            if blamed := table.source.blame(error):
+                raise blamed from None
+        raise

@@ -11,6 +11,7 @@ from fairpath.disclosure.search import Search, Unmaskable
 from fairpath.disclosure.verify import verify
 from fairpath.disclosure.wholesale import wholesale
 from fairpath.errors import ContractError
+from fairpath.names import LABELS
 from fairpath.paths.trace import Paths
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import Bools
@@ -35,6 +36,25 @@ class Pattern:
     @cached_property
     def by_id(self) -> Bools:
         return self.hidden.T.ravel()
+
+    @cached_property
+    def weighted_by_id(self) -> Bools:
+        """The totals whose weighted sums must be hidden.
+
+        Weights differ by where cases left, so a weighted sum beside the plain one would tell how
+        its cases divide among the exits. It needs the labelled cases of each of those shown.
+        """
+        cube, slots = self.cube, self.cube.counts.slots
+        if cube.counts.weights is None:
+            return self.by_id
+        label, stage, _, _ = np.unravel_index(np.arange(slots.size), slots.shape)
+        # For the positive and the negative label: who left at each stage, and who was selected.
+        rates = cube.rates.reshape(-1, slots.end + 1, 3)[1:3]
+        exits = self.hidden[:, np.column_stack([rates[:, :-1, 2], rates[:, -1, 0]])].any(axis=1)
+        weighted = ~cube.terms[:, label == LABELS.index("unknown")].any(axis=1)
+        first = np.where(cube.terms > 0, stage, slots.end + 1).min(axis=1)
+        reaches = (np.arange(slots.end + 1)[:, None] >= first) & weighted
+        return np.asarray((self.hidden | (exits @ reaches)).T.ravel())
 
     def keeps_enough(self) -> bool:
         """Of the stages' rates that are safe on their own."""

@@ -36,8 +36,11 @@ def mask(table: Table, pattern: Pattern) -> tuple[pl.DataFrame, int]:
     declared = [column for columns in table.rests_on for column in columns]
     if undeclared := table.frame.drop(declared).drop(_NOT_FIGURES).columns:
         raise Unsafe(f"{undeclared} do not say what they rest on")
+    # Of the tables with label metrics, only `stages` counts labelled cases without their weights.
+    weighted = pattern.by_id if "population" in table.frame else pattern.weighted_by_id
     masked = {
-        columns: _in_any(pattern.by_id[totals]) | pl.Series(withheld)
+        columns: _in_any((weighted if totals.shape[1] > 1 else pattern.by_id)[totals])
+        | pl.Series(withheld)
         for columns, (totals, withheld) in table.rests_on.items()
     }
     hidden = pattern.by_id[table.denominators]

@@ -22,6 +22,8 @@ Costs = NDArray[np.float32]
 _RATE_COST = (24.0, 8.0, 1.0)
 #: The cost of any other count, and of a group that holds `(unknown)`, as shares of that.
 _COUNT_SHARE, _UNKNOWN_SHARE = 0.03, 0.7
+#: Where only a sample is labelled, rates over all cases are worth this many of its own.
+_OF_ALL_CASES = 8
 _ANCHORS = 6
 #: How many early moves may be chosen again, knowing the later ones.
 _SECOND_THOUGHTS = 300
@@ -57,10 +59,12 @@ class Search:
         groups = cube.counts.groups
         worth = np.take(_RATE_COST, self._cube.width, mode="clip")
         worth *= np.where(groups.known | (self._cube.width == 0), 1, _UNKNOWN_SHARE)
+        rate_worth = np.where(cube.is_end_to_end, headline_worth, 1.0)
+        rate_worth[: cube.counts.slots.end + 1] *= _OF_ALL_CASES if cube.counts.weights else 1
         kinds = np.concatenate(
             [
                 np.full(len(cube.terms), _COUNT_SHARE),
-                np.where(cube.is_end_to_end, headline_worth, 1),
+                rate_worth,
             ]
         )
         self._cost = (worth[:, None] * kinds * ~self._with_rates(cube.small)).astype(np.float32)

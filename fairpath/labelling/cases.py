@@ -8,16 +8,15 @@ import polars as pl
 
 from fairpath.counting.events import Folder
 from fairpath.counting.expressions import KeyReader
-from fairpath.counting.joins import joined
 from fairpath.counting.keys import OTHER, Plan
-from fairpath.counting.local import Progress, in_scope, watched
+from fairpath.counting.local import Progress, in_scope, watched, with_joins
 from fairpath.counting.operands import Operands, inner_name
 from fairpath.counting.partitions import partitions
 from fairpath.counting.scan import KEEP
 from fairpath.counting.spellings import Spellings
-from fairpath.counting.tables import Table, open_tables
+from fairpath.counting.tables import Table, blaming, first_guess, open_tables
 from fairpath.counting.tally import Facts
-from fairpath.errors import FairpathError, InputError
+from fairpath.errors import InputError
 from fairpath.labelling.strata import KNOWN, STRATUM, Strata
 from fairpath.matching import name_key
 from fairpath.paths.trace import Paths
@@ -46,7 +45,7 @@ def placed_cases(
     """Batches of the cases in scope: their ids, STRATUM and KNOWN label."""
     tables = open_tables(log, paths.plan, open_log)
     keys = strata.cells.drop(STRATUM, KNOWN).columns
-    try:
+    with blaming(tables):
         for batch in _keyed(tables, paths, progress):
             texts = [
                 as_text(pl.col(key.name), batch.schema[key.name])
@@ -57,22 +56,13 @@ def placed_cases(
             if placed.height != batch.height:
                 raise InputError(CHANGED)
             yield placed.select(*id_columns(paths), STRATUM, KNOWN)
-    except FairpathError:
-        raise
-    except (Exception, pl.exceptions.PanicException) as error:
-        for table in tables:
-            if blamed := table.source.blame(error):
-                raise blamed from None
-        raise
 
 
 def _keyed(tables: list[Table], paths: Paths, progress: Progress | None) -> Iterator[pl.DataFrame]:
     plan, cells, facts = _KeepingIds(paths.plan.contract), paths.tally.cells, Facts()
     total, ids = tables[0].source.rows, id_columns(paths)
     rows = watched(tables[0].frame(), facts, lambda n: progress(n, total) if progress else None)
-    for table in tables:
-        if table.lookup:
-            rows = joined(rows, table.frame(), table.lookup, facts)
+    rows = with_joins(rows, tables, facts)
     spellings = _as_counted(tables, paths.tally.facts)
     narrowed = [k for k in plan.keys if k.is_text and k.name in cells and OTHER in cells[k.name]]
     reader = KeyReader(plan, Operands(rows.collect_schema(), spellings), narrowed)
@@ -89,10 +79,5 @@ def _keyed(tables: list[Table], paths: Paths, progress: Progress | None) -> Iter
 
 def _as_counted(tables: list[Table], facts: Facts) -> Spellings:
     """Numbers and dates are read as the clues that the count gathered settle them."""
-    habits = {
-        name_key(column): (table.format, table.source.decimal)
-        for table in tables
-        for column in (table.lookup.columns if table.lookup else ())
-    }
-    guess = Spellings(facts, {}, tables[0].format, tables[0].source.decimal, habits)
+    guess = first_guess(tables, facts)
     return replace(guess, facts=Facts(), settled=guess.corrections())

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from fairpath.counting.states import CODE, Reading, with_match_keys
 from fairpath.counting.tally import CASES, SUM
 from fairpath.errors import InputError
-from fairpath.labelling.cells import cell_by_cell
-from fairpath.paths.trace import PART, Paths, exit_place, group_name
+from fairpath.paths.trace import PART, Paths, cell_by_cell, exit_place, group_name
 from fairpath.wording import counted
 
 Ints = NDArray[np.int64]

@@ -10,9 +10,8 @@ from fairpath.counting.keys import Key, Plan
 from fairpath.counting.states import is_stray, with_match_keys
 from fairpath.counting.tally import CASES
 from fairpath.errors import InputError
-from fairpath.labelling.cells import cell_by_cell
 from fairpath.matching import name_key
-from fairpath.paths.trace import Paths
+from fairpath.paths.trace import Paths, cell_by_cell
 from fairpath.wording import counted, quoted
 
 SCORE = "score"

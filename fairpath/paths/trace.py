@@ -1,6 +1,6 @@
 """Follows each cell along the path, from the first stage to where it left."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import polars as pl
@@ -116,7 +116,14 @@ def _details(cells: pl.DataFrame, kept: list[str], plan: Plan) -> dict[str, pl.D
     return details
 
 
-def trace(tally: Tally, plan: Plan) -> Paths:
+def cell_by_cell(paths: Paths) -> pl.DataFrame:
+    """The part, groups and states of each row of `paths.tally.cells`, in the same order."""
+    return trace(paths.tally, paths.plan, merge=lambda cells: cells).cells.drop(LABEL)
+
+
+def trace(
+    tally: Tally, plan: Plan, merge: Callable[[pl.DataFrame], pl.DataFrame] = merged
+) -> Paths:
     events, places = plan.contract.events, range(len(plan.steps))
     cells = with_match_keys(tally.cells, plan.case_keys if events else plan.keys)
     cells, parts, attributes, splits = _in_groups(cells, plan)
@@ -162,7 +169,7 @@ def trace(tally: Tally, plan: Plan) -> Paths:
     return Paths(
         plan,
         tally,
-        merged(cells.select(kept)),
+        merge(cells.select(kept)),
         _details(cells, kept, plan),
         parts,
         tuple(attributes),

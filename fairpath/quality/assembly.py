@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from fairpath.contract.shapes import Events, Join
-from fairpath.paths.trace import Paths
+from fairpath.paths.trace import LABEL, UNLABELLED, Paths
 from fairpath.quality.findings import Finding, Status
 from fairpath.sources import Note
 from fairpath.wording import listing, quoted
@@ -68,6 +70,7 @@ def _join_findings(paths: Paths, place: int, join: Join) -> Iterator[Finding]:
         at_most=0,
     )
     cases, unmatched = paths.cases(), facts.total("unmatched", str(place))
+    is_sample = paths.plan.weight and 0 < unmatched == paths.cases(pl.col(LABEL) == UNLABELLED)
     yield Finding(
         "join_unmatched",
         subject,
@@ -76,9 +79,11 @@ def _join_findings(paths: Paths, place: int, join: Join) -> Iterator[Finding]:
             f"There is no row in {table} for {n}, so its columns are empty for them. If "
             "that is too many, check that join's `key`: letter case and leading zeros count."
         ),
-        "Every case has a row in the joined table.",
+        "The cases with no row in the joined table are those outside the sample."
+        if is_sample
+        else "Every case has a row in the joined table.",
         of=cases,
-        warn_over=0,
+        warn_over=None if is_sample else 0,
     )
     yield Finding(
         "join_matches",

@@ -130,7 +130,11 @@ def judged(findings: Sequence[Finding]) -> list[Finding]:
         profile = pandas.DataFrame(columns, index=range(len(findings)), dtype=float)
         asset = context.data_sources.add_pandas("fairpath").add_dataframe_asset("profile")
         batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": profile})
-        outcomes = batch.validate(_suite(findings, measures), result_format="COMPLETE").results
+        # Asking which rows fail is slower, so it is asked only where some do.
+        verdicts = batch.validate(_suite(findings, measures), result_format="BOOLEAN_ONLY").results
+        failing = {v.expectation_config.kwargs["column"] for v in verdicts if not v.success}
+        again = _suite(findings, [measure for measure in measures if measure.column in failing])
+        outcomes = batch.validate(again, result_format="COMPLETE").results if failing else []
     for outcome in outcomes:
         rows = outcome.result.get("unexpected_index_list")
         if not outcome.success and not rows:
