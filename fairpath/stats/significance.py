@@ -7,7 +7,7 @@ from fairpath.stats.rates import Floats, Sample, quietly, rates_at_ratio
 
 #: Where every expected count is over this, the pooled z test stands in for Fisher's.
 _LARGE = 1000
-_TERMS_AT_ONCE = 1_000_000
+_TERMS_AT_ONCE = 50_000
 
 
 @quietly

@@ -1,0 +1,209 @@
+"""Times whole processes on two cores, checks that their numbers agree, and prints medians.
+
+Run from the repository's root, on Linux: python -m benchmarks.speed [--runs N] [PART...]
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks import speed_logs as logs
+
+MILLION = 10**6
+PEERS = Path(__file__).with_name("speed_peers.py")
+SECOND_CALL = """
+import sys, time, fairpath
+fairpath.audit(*sys.argv[1:]); start = time.perf_counter(); fairpath.audit(*sys.argv[1:])
+print(time.perf_counter() - start)
+"""
+MASKING = """
+import sys, time, fairpath
+from fairpath.disclosure.pattern import protect
+measured = fairpath.audit(*sys.argv[1:])._measured; start = time.perf_counter()
+protect(measured.paths, measured.counts); print(time.perf_counter() - start)
+"""
+
+
+@dataclass
+class Job:
+    name: str
+    command: list
+    out: Path | None = None
+    self_timed: bool = False
+    seconds: list = field(default_factory=list)
+    megabytes: float = 0
+    printed: str = ""
+
+    def run(self):
+        with tempfile.NamedTemporaryFile("r") as usage:
+            # GNU time reports the peak of the job alone; a direct child's would include ours.
+            timed = ["time", "--quiet", "-f", "%M", "-o", usage.name, *map(str, self.command)]
+            start = time.perf_counter()
+            done = subprocess.run(timed, capture_output=True, text=True)
+            took = time.perf_counter() - start
+            if done.returncode > bool(self.out):  # an audit exits with 1 on a breach
+                sys.exit(f"{self.name} failed:\n{done.stderr}")
+            self.megabytes = max(self.megabytes, int(usage.read()) * 1024 / MILLION)
+        self.printed = done.stdout
+        self.seconds.append(float(done.stdout) if self.self_timed else took)
+
+    def rates(self, grouped_by):
+        if self.out is None:
+            return json.loads(self.printed)
+        metrics = pl.read_parquet(self.out / "tables" / "metrics.parquet")
+        rows = metrics.filter(
+            grouped_by=grouped_by, stage="end_to_end", metric="true_positive_rate"
+        )
+        return dict(rows.select("group_name", "value").iter_rows())
+
+
+def audit(name, log, contract, *flags):
+    out = logs.WORK / f"out-{contract.stem}-{log.stem}"
+    command = [sys.executable, "-m", "fairpath", "audit", log, "--contract", contract, "--out", out]
+    return Job(name, [*command, *flags], out)
+
+
+def peer(name, log):
+    python = sys.executable
+    if name != "yardstick":
+        python = (home := logs.WORK / f"env-{name}") / "bin" / "python"
+        if not (home / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", home], check=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", name, "pyarrow"], check=True)
+            (home / "ready").touch()
+    return Job(name, [python, PEERS, name, log])
+
+
+def timed(title, jobs, runs):
+    """Runs the jobs in turn. Ratios are to the first."""
+    for _ in range(runs):
+        for job in jobs:
+            job.run()
+    print(f"\n### {title}\n\n| job | seconds | range | ratio | peak MB |\n|---|---|---|---|---|")
+    for job in jobs:
+        median, spread = (
+            statistics.median(job.seconds),
+            f"{min(job.seconds):.2f}-{max(job.seconds):.2f}",
+        )
+        ratio = median / statistics.median(jobs[0].seconds)
+        print(
+            f"| {job.name} | {median:.2f} | {spread} | {ratio:.2f} | {job.megabytes:,.0f} |",
+            flush=True,
+        )
+    return jobs
+
+
+def agree(one, *others, grouped_by="a0"):
+    ours = one.rates(grouped_by)
+    for other in others:
+        theirs = other.rates(grouped_by)
+        if ours.keys() != theirs.keys() or not all(math.isclose(ours[g], theirs[g]) for g in ours):
+            sys.exit(f"{one.name} and {other.name} disagree:\n{ours}\n{theirs}")
+
+
+def beside_the_yardstick(millions, runs):
+    log = logs.log(millions * MILLION)
+    jobs = [
+        peer("yardstick", log),
+        audit("fairpath", log, logs.contract("plain", case_id=None)),
+        audit("fairpath, with case_id", log, logs.contract("ids")),
+    ]
+    agree(*timed(f"{millions} million cases", jobs, runs))
+
+
+def scan(runs):
+    beside_the_yardstick(10, runs)
+    beside_the_yardstick(100, runs)
+
+
+def largest(runs):
+    beside_the_yardstick(300, runs)
+
+
+def peers(runs):
+    contract = logs.contract("crossed", case_id=None, intersections="all")
+    log = logs.log(MILLION)
+    jobs = [
+        audit("fairpath", log, contract, "--unmasked"),
+        peer("aequitas", log),
+        peer("fairlearn", log),
+    ]
+    timed("Peers, 1 million cases", jobs, runs)
+    agree(*jobs[:2])
+    agree(jobs[0], jobs[2], grouped_by="a0, a1, a2")
+    log = logs.log(10 * MILLION)
+    jobs = [audit("fairpath", log, contract, "--unmasked"), peer("aequitas", log)]
+    agree(*timed("Peers, 10 million cases", jobs, runs))
+
+
+def small(runs):
+    def script(name, code, log, contract):
+        return Job(name, [sys.executable, "-c", code, log, contract], self_timed=True)
+
+    jobs = [
+        script(
+            "second fp.audit, 1 million cases",
+            SECOND_CALL,
+            logs.log(MILLION),
+            logs.contract("plain", case_id=None),
+        ),
+        script("the same, with case_id", SECOND_CALL, logs.log(MILLION), logs.contract("ids")),
+        audit(
+            "6 attributes, 10 stages, --unmasked",
+            logs.log(MILLION, 6, 10),
+            logs.contract("wide", 6, 10),
+            "--unmasked",
+        ),
+        script(
+            "masking 50,000 cases, 3 attributes", MASKING, logs.log(50_000), logs.contract("ids")
+        ),
+        script(
+            "masking 50,000 cases, 5 attributes",
+            MASKING,
+            logs.log(50_000, 5),
+            logs.contract("five", 5),
+        ),
+    ]
+    timed("Fixed costs", jobs, runs)
+
+
+def shapes(runs):
+    outcomes, people = logs.two_tables(20 * MILLION)
+    joined = logs.contract("joined", join={"path": str(people), "key": "case_id"})
+    events = logs.contract("events", events={"activity": "step", "outcome": "ok", "time": "at"})
+    for title, job, cases in [
+        (
+            "An event log of 50 million rows",
+            audit("fairpath", logs.events(10 * MILLION), events),
+            10,
+        ),
+        ("A join of two 20-million-row tables", audit("fairpath", outcomes, joined), 20),
+    ]:
+        (flat := peer("yardstick", logs.log(cases * MILLION))).run()
+        agree(*timed(title, [job], runs), flat)
+
+
+def main():
+    parts = {part.__name__: part for part in (small, scan, peers, shapes, largest)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(parts)}.")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    for name in options.parts or parts:
+        parts[name](options.runs)
+    print("\nThe numbers agree wherever two jobs compute them.")
+
+
+if __name__ == "__main__":
+    main()
