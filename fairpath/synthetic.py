@@ -136,8 +136,8 @@ def _chance(stage: Stage, case: Mapping[str, str | None], positive: bool) -> flo
 #: The model treats every group alike. The document stage before it does not.
 CREDIT = Process(
     attributes={
-        "community": {"Atlas": 0.56, "Beacon": 0.36, "Cedar": 0.05, None: 0.03},
-        "sex": {"Female": 0.48, "Male": 0.495, "Non-binary": 0.005, None: 0.02},
+        "community": {"Atlas": 0.52, "Beacon": 0.35, "Cedar": 0.1, None: 0.03},
+        "sex": {"Female": 0.48, "Male": 0.48, "Non-binary": 0.02, None: 0.02},
     },
     stages=(
         Stage("evidence", 0.95, 0.95, withdrawn=0.03, factors={("community", "Beacon"): 0.74}),

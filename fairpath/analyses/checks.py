@@ -7,6 +7,7 @@ from fairpath.analyses.adjusted import Strata, tells_a_stratum
 from fairpath.analyses.advice import what_would_settle
 from fairpath.analyses.comparisons import Comparisons, comparisons
 from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.rates import ratio_of
 from fairpath.analyses.table import Figures, Table, beside, build, key_columns, named, stacked
 from fairpath.analyses.verdicts import OUTCOMES, SEVERITY, judge
 from fairpath.contract.checks import Check
@@ -100,6 +101,8 @@ def _judged(every: Comparisons) -> Table:
         tells_a_stratum(rows.tables, own, theirs, estimates.min_count) if rows.strata else None
     )
     both = beside(own.totals, theirs.totals)
+    is_ratio = check.rule.endswith("ratio")
+    crude = ratio_of(own.estimate, theirs.estimate) if is_ratio else own.value - theirs.value
     behind_advice = beside(own.bound_totals, theirs.bound_totals)
     undecided = SEVERITY[outcome, None] == _INCONCLUSIVE
     return build(
@@ -114,6 +117,7 @@ def _judged(every: Comparisons) -> Table:
             compared_with=counts.groups.names(other),
         ),
         Figures(dict(zip(("value", "low", "high"), rows.figures(), strict=True)), both, withheld),
+        Figures({"crude_value": crude if check.adjusted else np.nan * crude}, both),
         pl.DataFrame({"verdict": verdicts, "reason": reasons}),
         Figures(
             _advice(rows, outcome, tests), np.where(undecided, behind_advice, both[:, :1]), withheld

@@ -17,14 +17,14 @@ from fairpath.contract.load import load_contract
 from fairpath.contract.model import Contract
 from fairpath.counting.engines import EngineName
 from fairpath.disclosure.publish import publish
-from fairpath.errors import ContractError
+from fairpath.errors import ContractError, InputError
 from fairpath.outputs import files, terminal
-from fairpath.outputs.folder import STOPPED, replace_file
+from fairpath.outputs.folder import STOPPED, local_path, replace_file
 from fairpath.quality.findings import failure_message
 from fairpath.quality.parts import pending_cases
-from fairpath.quality.suite import suite_as_data
+from fairpath.quality.suite import is_saved_suite, suite_as_data
 from fairpath.shipped import shipped
-from fairpath.wording import counted, inert
+from fairpath.wording import counted, inert, quoted
 
 
 class _Console(Console):
@@ -56,6 +56,16 @@ def _examine(logs: list[str], contract: Contract, engine: EngineName) -> pipelin
         return pipeline.examine(logs, contract, progress, engine)
 
 
+def _check_out(out: Path, logs: list[str]) -> None:
+    """Finds before a long scan what would fail after it."""
+    if not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
+        raise InputError(
+            f"Cannot write to {quoted(out, 200)}: a file is in the way. Name a folder."
+        )
+    if any(Path(log).resolve() == out.resolve() for log in logs):
+        raise InputError(f"{quoted(out, 200)} is the log's own folder. Give --out another.")
+
+
 def count(logs: list[str], contract: Contract, engine: EngineName, out: Path) -> None:
     with scan_progress() as progress:
         paths = pipeline.save_counts(logs, contract, out, progress, engine)
@@ -78,6 +88,8 @@ def audit(
     unmasked: bool,
     strict: bool,
 ) -> Exit:
+    if out:
+        _check_out(local_path(out), logs)
     examined = _examine(logs, contract, engine)
     if examined.stopped:
         findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
@@ -101,6 +113,8 @@ def audit(
 def validate(
     logs: list[str], contract: Contract, engine: EngineName, suite: Path | None, *, unmasked: bool
 ) -> Exit:
+    if suite and suite.exists() and not is_saved_suite(suite):
+        raise InputError(f"{quoted(suite, 200)} is there already, and is no suite of fairpath's.")
     examined = _examine(logs, contract, engine)
     findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
     if suite:

@@ -11,7 +11,8 @@ from fairpath.counting.expressions import narrow
 from fairpath.counting.guard import TooManyCells, TooManyValues
 from fairpath.counting.keys import Key, Plan, attribute_key
 from fairpath.counting.local import Progress
-from fairpath.counting.saved import count_files, read_counts, signatures
+from fairpath.counting.part_checks import signatures
+from fairpath.counting.saved import count_files, read_counts
 from fairpath.counting.tables import Table, blaming, first_guess, open_tables
 from fairpath.counting.tally import Facts, Tally, merged
 from fairpath.errors import InputError
@@ -42,7 +43,9 @@ def count(
         inputs[0] = replace(inputs[0], rows=facts.total("rows_read"))
     tally = Tally(cells, facts, tuple(inputs), tuple(n for _, notes in reports for n in notes))
     return (
-        replace(tally, signatures=tuple(signatures(tally, log_files, plan))) if to_save else tally
+        replace(tally, signatures=tuple(signatures(tally, log_files, plan.contract)))
+        if to_save
+        else tally
     )
 
 
@@ -67,6 +70,7 @@ def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> tuple[pl.DataFr
             narrowed = frozenset(can_narrow)
         else:
             if not (corrections := spellings.corrections()):
+                spellings.note_readings()
                 return _within_limits(cells, plan), spellings.facts
             spellings = replace(spellings, settled={**spellings.settled, **corrections})
 

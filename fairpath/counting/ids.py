@@ -19,7 +19,8 @@ from fairpath.matching import BLANKS
 
 Hashes = NDArray[np.uint64]
 
-HASHES_IN_MEMORY = 4_000_000
+#: Just over 32 MiB of them. The C library keeps smaller blocks for each thread once freed.
+HASHES_IN_MEMORY = 4_300_000
 _MOST_SUSPECTS = 1_000_000
 _RANGES = 4096
 

@@ -4,10 +4,8 @@ The rows of every table of counts stand in one file, told apart by the column `t
 a table is JSON in the file's metadata, under the key `fairpath`.
 """
 
-import hashlib
 import io
 import json
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +14,7 @@ import polars as pl
 
 from fairpath.contract.model import Contract, as_data, digest
 from fairpath.counting.keys import Plan
+from fairpath.counting.part_checks import overlaps, refuse_other_readings
 from fairpath.counting.tally import Facts, Tally, added
 from fairpath.errors import InputError
 from fairpath.sources import Input, Note, list_files
@@ -24,7 +23,6 @@ from fairpath.wording import listing, quoted
 FORMAT = "fairpath counts"
 FORMAT_VERSION = 1
 _KEY, _TABLE, _CELLS = "fairpath", "table", "cells"
-_SAMPLED_BYTES = 2**16
 
 #: The keys that shape counts, each with those of its own keys that do not.
 _SHAPING: dict[str, tuple[str, ...]] = {
@@ -53,26 +51,6 @@ def counting_terms(contract: Contract) -> dict[str, Any]:
     terms = {key: without(data[key], idle) for key, idle in _SHAPING.items() if key in data}
     terms["groups"] = {n: without(a, _SHAPING["groups"]) for n, a in sorted(data["groups"].items())}
     return terms
-
-
-def signatures(tally: Tally, log_files: int, plan: Plan) -> Iterator[str]:
-    """A mark for each file of the log, by which a part that counts it again is known."""
-    for file in tally.inputs[:log_files]:
-        path = Path(file.name)
-        if file.rows == 0:
-            continue
-        if file.bytes is None or not path.is_file():
-            cells = tally.cells.sort(pl.all()).write_json()
-            yield digest([file.name, file.bytes, hashlib.sha256(cells.encode()).hexdigest()])
-            continue
-        with path.open("rb") as stream:
-            ends = stream.read(_SAMPLED_BYTES)
-            stream.seek(max(0, file.bytes - _SAMPLED_BYTES))
-            ends += stream.read()
-        # Without ids, two days may well give the same bytes; with them, a copy is a repeat.
-        folders = [part for part in path.parts if "=" in part]
-        place = folders if plan.contract.case_id else str(path.resolve())
-        yield digest([place, file.bytes, hashlib.sha256(ends).hexdigest()])
 
 
 def as_bytes(tally: Tally, plan: Plan) -> bytes:
@@ -115,16 +93,9 @@ def count_files(log: Any) -> list[str]:
 
 
 def read_counts(files: list[str], plan: Plan) -> Tally:
-    parts, holder = [], dict[str, str]()
-    for file in files:
-        parts.append(part := _read(file, plan))
-        for signature in part.signatures:
-            if signature in holder:
-                raise InputError(
-                    f"{quoted(holder[signature], 200)} and {quoted(file, 200)} count the same log "
-                    "file, so its cases would be counted twice. Give each part once."
-                )
-        holder |= dict.fromkeys(part.signatures, file)
+    parts = [(file, _read(file, plan)) for file in files]
+    notes = overlaps(parts)
+    refuse_other_readings(parts, plan.contract)
     events = plan.contract.events
     if len(parts) > 1 and events and not events.split_by_case:
         raise InputError(
@@ -132,9 +103,12 @@ def read_counts(files: list[str], plan: Plan) -> Tally:
             "If they are, say so with `split_by_case: true` under `events`; if not, count the "
             "whole log at once."
         )
-    tally = added(parts)
+    tally = added(part for _, part in parts)
     tally.facts.add("parts", n=len(parts))
-    return tally
+    if plan.contract.join:
+        message = "Joined tables are as they were when each part was counted; none is read again."
+        notes.append(Note("count files", message))
+    return replace(tally, notes=(*tally.notes, *notes))
 
 
 def _read(file: str, plan: Plan) -> Tally:

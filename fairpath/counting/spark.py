@@ -1,12 +1,16 @@
 """Counts a log on Spark. Spark brings rows together; what they mean is defined elsewhere, once."""
 
 import os
+import re
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession, functions
 
 from fairpath.counting.cluster import Opener, Remote
@@ -18,6 +22,7 @@ from fairpath.counting.operands import inner_name
 from fairpath.counting.spellings import Spellings
 from fairpath.counting.tables import Table
 from fairpath.counting.tally import Fact, Facts, merged
+from fairpath.errors import ContractError, InputError
 from fairpath.sources import Input, Note, open_log
 
 
@@ -39,6 +44,19 @@ def session() -> SparkSession:
     return builder.master("local[*]").config(map=local).getOrCreate()
 
 
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """A reader's refusal in the middle of a Spark job comes back only as text."""
+    try:
+        yield
+    except PySparkException as error:
+        found = re.search(r"^fairpath\.errors\.(Input|Contract)Error: (.+)$", str(error), re.M)
+        if found is None:
+            raise
+        raise (InputError if found[1] == "Input" else ContractError)(found[2]) from None
+
+
+@_refusals()
 def count_on_spark(
     opener: Opener, tables: list[Table], plan: Plan, spellings: Spellings, narrowed: frozenset[Key]
 ) -> pl.DataFrame:

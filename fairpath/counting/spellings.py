@@ -73,6 +73,18 @@ class Spellings:
         for clue in clues:
             self.facts.add(kind, name, clue)
 
+    def _note_unread(self, kind: str, name: str, text: pl.Series, read: pl.Series) -> None:
+        unread = text.filter(read.is_null()).drop_nulls().str.to_lowercase()
+        self._note("read", name, {kind} if len(text) else set())
+        self._note("unread", name, set() if unread.is_in(sorted(NOT_AVAILABLE)).all() else {kind})
+
+    def note_readings(self) -> None:
+        """Records how doubtful values were read, so that saved counts can be held to it."""
+        for kind, doubts in (("decimal", {"?.", "?,"}), ("dates", {EITHER, EITHER_DOTTED})):
+            for name in self.facts.subjects(kind):
+                if doubts & self.facts.values(kind, name).keys():
+                    self._note(f"{kind} read as", name, {self._guess(kind, name)})
+
     def numbers(self, text: pl.Expr, name: str, needed: bool = False) -> pl.Expr:
         """If numbers are `needed`, a column of dates is refused, as it is when it is typed."""
         mark = cast(DecimalMark, self._guess("decimal", name))
@@ -83,6 +95,7 @@ class Spellings:
             if numbers.null_count() > batch.null_count():
                 truths = batch.replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
                 numbers = numbers.fill_null(truths)
+            self._note_unread("number", name, batch, numbers)
             if needed and numbers.count():
                 self._note("holds", name, {"numbers"})
             elif needed and parse_times(batch, DAY_FIRST)[0].count():
@@ -103,6 +116,7 @@ class Spellings:
         def read(batch: pl.Series) -> pl.Series:
             times, clues = parse_times(batch, dates, order)
             self._note("dates", name, clues)
+            self._note_unread("date", name, batch, times)
             return times
 
         return text.map_batches(read, return_dtype=TIME, is_elementwise=True)

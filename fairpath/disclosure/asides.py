@@ -7,9 +7,8 @@ a total that is hidden.
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
-
-import numpy as np
 
 from fairpath.disclosure.pattern import Pattern
 from fairpath.names import ALL, STATES
@@ -42,6 +41,13 @@ class Asides:
         parts = self.paths.tally.facts.values("left_out").values()
         return self._any_small(*parts)
 
+    @cached_property
+    def _entrants_are_close(self) -> bool:
+        """Whether the shares of two stages could tell of a few cases that left between them."""
+        shares = [(f.of, f.of - (f.cases or 0)) for f in self.findings if f.of is not None]
+        sizes = sorted({self.paths.cases(), *(size for pair in shares for size in pair)})
+        return self._any_small(*(b - a for a, b in pairwise(sizes)))
+
     def may_show(self, finding: Finding) -> bool:
         if self._is_small(finding):
             return False
@@ -50,6 +56,8 @@ class Asides:
         if finding.check in ("left_out", "where_is_null"):
             return not self._left_out_is_small
         if self.pattern is None:
+            if finding.of not in (None, self.paths.cases()) and self._entrants_are_close:
+                return False
             # One check's count may be a part of another's, so only what stopped the run is told.
             return finding.status == "failed" or not self._some_finding_is_small
         return finding.cases == 0 or not self._tells_hidden(finding, self.pattern)
@@ -90,16 +98,16 @@ class Asides:
         rows = [each.rows for each in inputs]
         # A log's rows, less the cases audited, are the cases left out.
         told = self._any_small(*rows, self.paths.cases()) or self._left_out_is_small
-        several = len(inputs) > 1 + len(self.paths.plan.contract.join)
-        if self.pattern is None:
-            told |= several and self._some_finding_is_small
-        elif (hidden := self.pattern.hidden).any():
-            cube = self.pattern.cube
+        # Files may be split by group or outcome, a joined table lacks the unknown group, and the
+        # rows of an event log add up the cases at its stages.
+        telling = len(inputs) > 1 or self.paths.plan.contract.events is not None
+        told |= telling and self._some_finding_is_small
+        if self.pattern:
+            cube, hidden = self.pattern.cube, self.pattern.hidden
             told |= bool(hidden[cube.counts.groups.grouping == 0, cube.population].any())
-            # Files may be split by group or by outcome, and then their rows are totals.
-            split = any("=" in each.name for each in inputs)
-            matches = np.isin([n for n in rows if n], cube.totals[hidden]).any()
-            told |= len(inputs) > 1 and (split or bool(matches))
+            told |= telling and bool(hidden.any())
+        else:
+            told |= telling
         return tuple(
             asdict(each) | ({"bytes": None, "rows": None} if told else {}) for each in inputs
         )

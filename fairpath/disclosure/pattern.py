@@ -9,7 +9,6 @@ from fairpath import limits
 from fairpath.disclosure.cube import Cube, Move
 from fairpath.disclosure.search import Search, Unmaskable
 from fairpath.disclosure.verify import verify
-from fairpath.disclosure.wholesale import wholesale
 from fairpath.errors import ContractError
 from fairpath.names import LABELS
 from fairpath.paths.trace import Paths
@@ -42,14 +41,14 @@ class Pattern:
         """The totals whose weighted sums must be hidden.
 
         Weights differ by where cases left, so a weighted sum beside the plain one would tell how
-        its cases divide among the exits. It needs the labelled cases of each of those shown.
+        its cases divide among the exits. It needs the cases of each of those shown.
         """
         cube, slots = self.cube, self.cube.counts.slots
         if cube.counts.weights is None:
             return self.by_id
         label, stage, _, _ = np.unravel_index(np.arange(slots.size), slots.shape)
-        # For the positive and the negative label: who left at each stage, and who was selected.
-        rates = cube.rates.reshape(-1, slots.end + 1, 3)[1:3]
+        # Who left and who was selected: of each known label, and in all, which weights add up to.
+        rates = cube.rates.reshape(-1, slots.end + 1, 3)[:3]
         exits = self.hidden[:, np.column_stack([rates[:, :-1, 2], rates[:, -1, 0]])].any(axis=1)
         weighted = ~cube.terms[:, label == LABELS.index("unknown")].any(axis=1)
         first = np.where(cube.terms > 0, stage, slots.end + 1).min(axis=1)
@@ -74,7 +73,7 @@ def protect(paths: Paths, counts: Counts) -> Pattern:
         if not cube.small.any():
             return _proved(cube, [])
         if cube.small.sum() > limits.SMALL_COUNTS_SEARCHED:
-            return replace(_proved(cube, wholesale(cube)), coarse=True)
+            return _wholesale(cube)
         tried = []
         for worth in _HEADLINE_WORTHS[: None if cube.small.sum() <= _RETRIED_UP_TO else 1]:
             tried.append(_searched(cube, worth))
@@ -86,6 +85,14 @@ def protect(paths: Paths, counts: Counts) -> Pattern:
             "This audit cannot be masked while quality.expected_cases tells readers how many "
             "cases there are. Remove that key, or use --unmasked."
         ) from None
+
+
+def _wholesale(cube: Cube) -> Pattern:
+    """Shows zeros alone. The same log with every case twice has the same zeros, and no other
+    total in common, so there is nothing to search for."""
+    if cube.fixed_total:
+        raise Unmaskable
+    return Pattern(cube, cube.totals > 0, [], coarse=True)
 
 
 def _searched(cube: Cube, headline_worth: float) -> Pattern:

@@ -24,6 +24,8 @@ _RATE_COST = (24.0, 8.0, 1.0)
 _COUNT_SHARE, _UNKNOWN_SHARE = 0.03, 0.7
 #: Where only a sample is labelled, rates over all cases are worth this many of its own.
 _OF_ALL_CASES = 8
+#: Every gap rests on the reference's rates, which are worth this many times more.
+_REFERENCE = 2
 _ANCHORS = 6
 #: How many early moves may be chosen again, knowing the later ones.
 _SECOND_THOUGHTS = 300
@@ -59,6 +61,8 @@ class Search:
         groups = cube.counts.groups
         worth = np.take(_RATE_COST, self._cube.width, mode="clip")
         worth *= np.where(groups.known | (self._cube.width == 0), 1, _UNKNOWN_SHARE)
+        is_reference = groups.reference == np.arange(len(groups))
+        worth *= np.where(is_reference & (self._cube.width == 1), _REFERENCE, 1)
         rate_worth = np.where(cube.is_end_to_end, headline_worth, 1.0)
         rate_worth[: cube.counts.slots.end + 1] *= _OF_ALL_CASES if cube.counts.weights else 1
         kinds = np.concatenate(

@@ -1,6 +1,5 @@
 """Writes a published audit to a folder, and reads it back."""
 
-import hashlib
 import json
 import os
 import platform
@@ -26,17 +25,12 @@ _LIBRARIES = ("fairpath", "polars", "duckdb", "great-expectations", "numpy", "sc
 
 def write(audit: Published, to: str | os.PathLike[str]) -> None:
     """A stopped run goes under `stopped/`, and leaves the last good one as it was."""
-    folder, stopped = Path(to).expanduser(), "stages" not in audit.tables
+    folder, stopped = folders.local_path(to), "stages" not in audit.tables
     folders.replace_files(
         folder / STOPPED if stopped else folder, lambda d: _fill(d, audit, stopped)
     )
     if not stopped:
         folders.remove_own_files(folder / STOPPED)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _fill(draft: Path, audit: Published, stopped: bool) -> None:
@@ -66,7 +60,7 @@ def _fill(draft: Path, audit: Published, stopped: bool) -> None:
         "inputs": audit.inputs,
         "versions": {"python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}},
         "tables": list(audit.tables),
-        "files": {path.relative_to(draft).as_posix(): _checksum(path) for path in files},
+        "files": {path.relative_to(draft).as_posix(): folders.checksum(path) for path in files},
     }
     (draft / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
@@ -106,7 +100,7 @@ def load(folder: str | os.PathLike[str]) -> Published:
 def _table(folder: Path, table: str, record: dict[str, Any]) -> pl.DataFrame:
     name = f"tables/{table}.parquet"
     path = folders.current(folder, name)
-    if _checksum(path) != record["files"][name]:
+    if folders.checksum(path) != record["files"][name]:
         raise InputError(
             f"{quoted(path, 200)} has changed since it was written. Run the audit again."
         )

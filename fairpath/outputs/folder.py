@@ -5,8 +5,10 @@ them; moving them into place can then be finished by whoever comes next.
 """
 
 import contextlib
+import hashlib
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -45,6 +47,22 @@ def _own_files(folder: Path) -> set[str]:
     return inside | {RECORD} if record else set()
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _set_aside(path: Path) -> None:
+    path.rename(path.with_name(f"{path.name}.{path.stat().st_mtime_ns}.old"))
+
+
+def local_path(to: str | os.PathLike[str]) -> Path:
+    """An address would otherwise become a local folder named `s3:`."""
+    if re.match(r"[A-Za-z][A-Za-z0-9]+:/", os.fspath(to)):
+        raise InputError(f"Cannot write to {quoted(to, 200)}. Write to a local path, and copy it.")
+    return Path(to).expanduser()
+
+
 def current(folder: Path, name: str) -> Path:
     """Where a file of the last committed run is, even if that run died while moving it."""
     waiting = folder / _COMMITTED / name
@@ -77,6 +95,7 @@ def replace_files(folder: Path, write: Callable[[Path], None]) -> None:
 
 def replace_file(path: Path, contents: bytes) -> None:
     """Writes one file, whole or not at all."""
+    path = local_path(path)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft") if path.name else path
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,11 +126,17 @@ def _finish(folder: Path) -> None:
     """Moves committed files into place. The record goes last, so this can be done twice."""
     committed = folder / _COMMITTED
     if names := _own_files(committed):
+        written = (read_record(folder / RECORD) or {}).get("files", {})
+        for name in _own_files(folder) - {RECORD}:
+            # A file that was changed since, such as a database with a user's own table, is theirs.
+            due = (name not in names or (committed / name).exists()) and (folder / name).is_file()
+            if due and checksum(folder / name) != written.get(name):
+                _set_aside(folder / name)
         for name in _own_files(folder) - names:
             (folder / name).unlink(missing_ok=True)
         if (log := folder / f"{DATABASE}.wal").exists():
             # Another program's unsaved changes would make the new database unopenable.
-            log.rename(folder / f"{DATABASE}.wal.{log.stat().st_mtime_ns}.old")
+            _set_aside(log)
         for name in sorted(names, key=lambda name: name == RECORD):
             if (committed / name).exists():
                 (folder / name).parent.mkdir(exist_ok=True)

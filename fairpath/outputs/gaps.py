@@ -1,6 +1,6 @@
 """Finds the gaps that matter most, between any two groups, from published figures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from fairpath.stats.significance import ratio_below
 #: Besides the reference, only this many of a grouping's largest groups serve as yardsticks.
 _MOST_YARDSTICKS = 30
 _MOST_GAPS = 3
+#: A gap against the reference is told unless another is this many times as weighty.
+_FOR_THE_REFERENCE = 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Gap:
     people: Floats
     bounds: tuple[float, float]
     """The ratio at `stage`, however unlabelled and open cases turn out. NaN if masked."""
+    weight: float = 0
+    """The people that it surely costs, times how wide it surely is."""
 
 
 @quietly
@@ -95,12 +99,16 @@ def standing_out(reader: Reader, label: str, stages: range, *, crossed: bool = F
     worse, better, lower, higher, stage = (a[sure] for a in (worse, better, lower, higher, stage))
     top = down.at((higher, stage))
     at_most = koopman_high(up.at((lower, stage)), top, reader.z)
-    # The people that it surely costs, times how wide it surely is.
     weight = rates.n[worse, stage] * top.rate * (1 - at_most) * -np.log(at_most)
-    order = np.lexsort((-weight, ~reader.is_reference[better]))
+    order = np.argsort(
+        -weight * np.where(reader.is_reference[better], _FOR_THE_REFERENCE, 1), kind="stable"
+    )
     best = order[np.unique(reader.block[worse[order]], return_index=True)[1]]
     return [
-        gap_between(reader, int(worse[at]), int(better[at]), label, int(stage[at]))
+        replace(
+            gap_between(reader, int(worse[at]), int(better[at]), label, int(stage[at])),
+            weight=weight[at],
+        )
         for at in best[np.argsort(-weight[best], kind="stable")][:_MOST_GAPS]
     ]
 

@@ -58,17 +58,26 @@ class Reader:
         return self._each(pl.sum_horizontal(_BY.is_not_null()) > 1).to_numpy()
 
     @cached_property
-    def comparable(self) -> Bools:
-        """The known groups, less those that every check excludes."""
+    def known(self) -> Bools:
         unknown = pl.any_horizontal(_BY.eq_missing(UNKNOWN_GROUP)) | pl.all_horizontal(
             _BY.is_null()
         )
+        return ~self._each(unknown).to_numpy()
+
+    @property
+    def merited(self) -> str | None:
+        """The label of the cases that merit the better outcome."""
+        return ("negative" if self.burden else "positive") if self.audit.contract.label else None
+
+    @cached_property
+    def comparable(self) -> Bools:
+        """The known groups, less those that every check excludes."""
         nobody = np.zeros(len(self.groups), bool)
         excluded = [
             np.any([nobody, *(self._holds(*each) for each in check.exclude.items())], axis=0)
             for check in self.audit.contract.checks
         ]
-        return np.asarray(~self._each(unknown).to_numpy() & ~np.all(excluded or [nobody], axis=0))
+        return np.asarray(self.known & ~np.all(excluded or [nobody], axis=0))
 
     def _holds(self, attribute: str, values: tuple[str, ...]) -> Bools:
         name = next(n for n in self.audit.contract.groups if name_key(n) == name_key(attribute))

@@ -7,22 +7,22 @@ from fairpath.names import ALL
 from fairpath.outputs.gaps import Gap
 from fairpath.outputs.reader import Reader
 from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
-from fairpath.wording import counted, inert, percent
+from fairpath.wording import counted, inert, listing, percent
 
 #: A part of a gap is worth a sentence from this share.
 _NOTABLE = 0.05
 
 
-def figure(value: float) -> str:
-    """Two places, or more where two would round a ratio to 0 or 1 that is neither."""
+def figure(value: float, line: float = 1) -> str:
+    """Two places, or more where two would round it to 0, to 1 or to a line that it is not on."""
     if not np.isfinite(value):
         return "-" if np.isnan(value) else "infinite"
-    close = any(0 < abs(value - mark) < 0.005 for mark in (0, 1))
-    return f"{value:,.{3 if close else 2}f}"
+    nearest = min((d for mark in (0, 1, line) if (d := abs(abs(value) - mark)) > 1e-12), default=1)
+    return f"{value:,.{2 + (nearest < 0.005) + (nearest < 0.0005)}f}"
 
 
-def span(low: float, high: float) -> str:
-    return f"{figure(low)} or more" if np.isinf(high) else f"{figure(low)} to {figure(high)}"
+def span(low: float, high: float, line: float = 1) -> str:
+    return f"{figure(low, line)} {'or more' if np.isinf(high) else f'to {figure(high, line)}'}"
 
 
 def among(reader: Reader, label: str) -> str:
@@ -62,6 +62,10 @@ def where(reader: Reader, gap: Gap) -> str:
     share, stage = shares[at], inert(reader.stages[at])
     if np.isnan(shares).any() and not share > 0.5:
         return "Where it opens is masked."
+    widens = gap.low[:-1] > 1 if reader.burden else gap.high[:-1] < 1
+    others = [inert(reader.stages[n]) for n in np.flatnonzero(widens) if n != at]
+    if share > 0.995 and others:
+        return f"It opens most at {stage}, and also at {listing(others)}; other stages narrow it."
     if 0.995 <= share <= 1.005:
         return f"All of the gap opens at {stage}."
     elsewhere = np.delete((gap.low <= 1) & (gap.high >= 1), [at, reader.end])
@@ -70,19 +74,6 @@ def where(reader: Reader, gap: Gap) -> str:
         return f"The gap opens at {stage}{by_chance or ', and the other stages narrow it'}."
     part = "Most" if share > 0.5 else "The largest part"
     return f"{part} of the gap ({share:.0%}) opens at {stage}{by_chance}."
-
-
-def could_vanish(gap: Gap) -> bool:
-    return gap.bounds[0] <= 1 <= gap.bounds[1]
-
-
-def unknowns(gap: Gap) -> str | None:
-    """What cases with no label or no outcome could do to the ratio."""
-    if not gap.bounds[1] - gap.bounds[0] >= 0.01:
-        return None
-    cases = "open cases" if gap.label == ALL else "cases that are unlabelled or open"
-    so = ", so the gap could vanish" if could_vanish(gap) else ""
-    return f"However the {cases} turn out, that ratio is {span(*gap.bounds)} before chance{so}."
 
 
 @quietly
@@ -104,9 +95,14 @@ def undecided(reader: Reader, gap: Gap) -> str | None:
     whole = -everyone[0] * float(np.diff(selected / everyone)[0])
     people = {kind: everyone[0] * float(np.diff(n / everyone)[0]) for kind, n in kinds.items()}
     parts = [
-        f"{kind} make up {counted(round(abs(n)), 'person', 'people')} ({n / whole:.0%})"
+        f"{kind} make up "
+        + (
+            "more than all"
+            if n / whole > 1.005
+            else f"{counted(round(abs(n)), 'person', 'people')} ({n / whole:.0%})"
+        )
         for kind, n in people.items()
-        if n / whole >= _NOTABLE and abs(n) >= 0.5
+        if whole * gap.people[-1] > 0 and n / whole >= _NOTABLE and min(abs(n), abs(whole)) >= 1
     ]
     if not parts:
         return None

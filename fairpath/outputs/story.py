@@ -8,15 +8,16 @@ import polars as pl
 
 from fairpath.analyses.definitions import GOING_ON
 from fairpath.disclosure.published import Published
-from fairpath.names import ALL, END_TO_END
-from fairpath.outputs import sentences
-from fairpath.outputs.gaps import Gap, gap_between, largest, standing_out
+from fairpath.names import ALL
+from fairpath.outputs import caveats
+from fairpath.outputs.gaps import Gap, largest, standing_out
 from fairpath.outputs.reader import Reader
-from fairpath.outputs.sentences import among, figure, finding, span, where
-from fairpath.wording import inert, listing
+from fairpath.outputs.sentences import finding, undecided, where
+from fairpath.wording import inert, listing, quoted
 
-#: A range of ratios this wide says that the data cannot tell, not that there is no gap.
-_WIDE = 0.1
+#: A gap over all cases leads one among those who merit better if it is this many times as weighty.
+_OUTWEIGHS = 3
+_MOST_TOLD = 4
 
 
 @dataclass(frozen=True)
@@ -28,100 +29,65 @@ class Story:
     reader: Reader
 
 
-def _labels(reader: Reader) -> list[str]:
-    """Gaps among those who merit the better outcome take the lead."""
-    merited = "negative" if reader.burden else "positive"
-    return [merited, ALL] if reader.audit.contract.label else [ALL]
+def _found(reader: Reader, stages: range, *, crossed: bool = False) -> list[Gap]:
+    """The gaps worth telling, the leading one first, and no group's twice."""
+    if not stages:
+        return []
+    merited, plain = [], standing_out(reader, ALL, stages, crossed=crossed)
+    if reader.merited:
+        merited = standing_out(reader, reader.merited, stages, crossed=crossed)
+        merited = [gap for gap in merited if not caveats.labels_could_undo(reader, gap)]
+    plain = [gap for gap in plain if gap.worse not in {each.worse for each in merited}]
+    if merited and plain and plain[0].weight > _OUTWEIGHS * merited[0].weight:
+        return [plain[0], *merited, *plain[1:]]
+    return [*merited, *plain]
 
 
-def _first_found(reader: Reader, stages: range, crossings: tuple[bool, ...]) -> list[Gap]:
-    for crossed in crossings if stages else ():
-        for label in _labels(reader):
-            gaps = standing_out(reader, label, stages, crossed=crossed)
-            if gaps := [g for g in gaps if label == ALL or not sentences.could_vanish(g)]:
-                return gaps
-    return []
-
-
-def _hides_some(reader: Reader, label: str) -> bool:
+def _hides_some(reader: Reader) -> bool:
     single = reader.comparable & ~reader.crossed
-    return bool(np.isnan(reader.sample(GOING_ON[label]).x[single, -1]).any())
+    return bool(np.isnan(reader.sample(GOING_ON[ALL]).x[single, -1]).any())
 
 
-def _stands_out(reader: Reader, label: str) -> str:
-    return f"{'that can be shown ' if _hides_some(reader, label) else ''}stands out from chance."
+def _stands_out(reader: Reader) -> str:
+    return f"{'that can be shown ' if _hides_some(reader) else ''}stands out from chance"
 
 
 def _no_gap(reader: Reader) -> str:
     if np.bincount(reader.block[reader.comparable], minlength=1).max() < 2:
-        return "There is only one known group, so there is nothing to compare."
-    if _hides_some(reader, ALL):
-        return f"No gap {_stands_out(reader, ALL)} Some rates are masked, and one may lie there."
-    return "No gap stands out from chance. That does not show that there is none."
-
-
-def _masked_breach(audit: Published) -> str | None:
-    rows = audit.checks.filter(pl.col("low").is_null(), verdict="breaches")
-    groups = listing(map(inert, rows["group_name"].unique(maintain_order=True)), 4)
-    return f"A check is breached for {groups}; the figures are masked." if groups else None
-
-
-def _about_labels(reader: Reader, gap: Gap | None) -> Iterator[str]:
-    """What the label adds, or cannot."""
-    label, merited = reader.audit.contract.label, _labels(reader)[0]
-    if label is None:
-        return
-    if gap and gap.label == ALL:
-        least, most = gap_between(reader, gap.worse, gap.better, merited, gap.stage).bounds
-        told = f"no gap {_stands_out(reader, merited)}"
-        if most - least >= _WIDE:
-            told = f"unlabelled and open cases leave the ratio anywhere from {span(least, most)}."
-        yield f"That counts all cases. {among(reader, merited)}{told}"
-    if label.missing:
-        yield "Label metrics assume that labels are missing at random, as the contract declares."
-    if label.weight:
-        yield f"Label metrics are estimates from a sample, weighted by {inert(label.weight)}."
-
-
-def _like_with_like(reader: Reader, gap: Gap) -> str | None:
-    """The adjusted ratio of the headline's two groups, if one of them is the reference."""
-    adjusted, flipped = reader.audit.tables.get("adjusted"), reader.is_reference[gap.worse]
-    if adjusted is None or not (flipped or reader.is_reference[gap.better]):
-        return None
-    stage = END_TO_END if gap.stage == reader.end else reader.stages[gap.stage]
-    rows = adjusted.filter(stage=stage, metric=GOING_ON[gap.label]).drop_nulls(
-        ["ratio_low", "ratio_high"]
+        return "There are no two known groups to compare."
+    return (
+        f"No gap in getting through {_stands_out(reader)}, allowing for the number of "
+        "comparisons. That does not show that there is none."
     )
-    group = reader.groups[gap.better if flipped else gap.worse]
-    for row in (
-        rows.join(group, on=group.columns, nulls_equal=True)
-        .filter(pl.col("ratio") > 0)
-        .iter_rows(named=True)
-    ):
-        ratio, low, high = (
-            row[f"ratio{end}"] ** (-1 if flipped else 1) for end in ("", "_low", "_high")
-        )
-        strata = listing(map(inert, reader.audit.contract.strata))
-        turned = ", which points the other way" if row["reversed"] else ""
-        return (
-            f"Comparing like with like by {strata}, the ratio is {figure(ratio)} "
-            f"({span(*sorted((low, high)))}){turned}. A stratum can itself carry the disparity, "
-            "so read both."
-        )
-    return None
+
+
+def _breach(audit: Published) -> str | None:
+    rows = audit.checks.filter(verdict="breaches")
+    if rows.is_empty():
+        return None
+    rows = rows.filter(check_name=(check := rows["check_name"][0]))
+    groups = listing(map(inert, rows["group_name"].unique(maintain_order=True)), 4)
+    masked = "; the figures are masked" if rows.select(pl.col("low").is_null().all()).item() else ""
+    return f"The check {quoted(check)} is breached for {groups}{masked}."
+
+
+def _left_out(reader: Reader) -> Iterator[str]:
+    excluded = reader.groups.filter(reader.known & ~reader.comparable & ~reader.crossed)
+    if names := listing(map(inert, excluded["group_name"].unique(maintain_order=True)), 4):
+        yield f"This leaves out {names}, which every check excludes."
+    if _hides_some(reader):
+        yield "Some groups' end-to-end rates are masked, and a gap may lie there."
 
 
 def _other_gaps(reader: Reader, leading: list[Gap], inner: list[Gap]) -> Iterator[str]:
-    gap, others = leading[0], leading[1:]
+    gap, others = leading[0], leading[1:_MOST_TOLD]
     if not reader.crossed[gap.worse]:
         # An intersection is news only where it is surely worse off than the headline's group.
-        crossed = standing_out(reader, gap.label, range(reader.end, reader.end + 1), crossed=True)
-        wider = [
+        others += [
             g
-            for g in crossed
+            for g in _found(reader, range(reader.end, reader.end + 1), crossed=True)
             if (g.low[-1] > gap.ratio[-1] if reader.burden else g.high[-1] < gap.ratio[-1])
-        ]
-        others += wider[:1]
+        ][:1]
     for other in others:
         yield finding(reader, other) + (f" {where(reader, other)}" if reader.end > 1 else "")
     # A good total does not excuse a stage.
@@ -131,23 +97,28 @@ def _other_gaps(reader: Reader, leading: list[Gap], inner: list[Gap]) -> Iterato
 
 def tell(audit: Published) -> Story:
     reader = Reader(audit)
-    leading = _first_found(reader, range(reader.end, reader.end + 1), (False, True))
-    inner = _first_found(reader, range(reader.end * (reader.end > 1)), (False,))
-    if not leading and not inner:
-        headline, *rest = filter(None, [_masked_breach(audit), _no_gap(reader)])
-        return Story(headline, [*rest, *_about_labels(reader, None)], largest(reader), reader)
-    gap = (leading or inner)[0]
-    if leading:
-        headline = f"{finding(reader, gap)} {where(reader, gap)}"
-        others = list(_other_gaps(reader, leading, inner))
+    end = range(reader.end, reader.end + 1)
+    leading = _found(reader, end) or _found(reader, end, crossed=True)
+    inner = _found(reader, range(reader.end * (reader.end > 1)))
+    gap = next(iter(leading or inner), None)
+    lines: list[str | None]
+    if gap is None:
+        lines = [_breach(audit), _no_gap(reader)]
+        if gap := largest(reader):
+            lines.append(caveats.like_with_like(reader, gap))
+            lines.append(caveats.among_the_labelled(reader, gap, only_if_open=True))
     else:
-        headline = f"{finding(reader, gap)} End to end, no gap {_stands_out(reader, ALL)}"
-        others = [finding(reader, other) for other in inner[1:]]
-    further = [
-        sentences.undecided(reader, gap) if leading else None,
-        sentences.unknowns(gap),
-        _like_with_like(reader, gap),
-        *_about_labels(reader, gap),
-        *others,
-    ]
-    return Story(headline, list(filter(None, further)), gap, reader)
+        total = f"End to end, no gap {_stands_out(reader)}."
+        lines = [
+            f"{finding(reader, gap)} {where(reader, gap) if leading else total}",
+            caveats.unknowns(gap),
+            undecided(reader, gap) if leading else None,
+            caveats.like_with_like(reader, gap),
+            caveats.among_the_labelled(reader, gap),
+        ]
+        if leading:
+            lines += _other_gaps(reader, leading, inner)
+        else:
+            lines += [finding(reader, other) for other in inner[1:_MOST_TOLD]]
+    headline, *further = filter(None, [*lines, caveats.assumption(reader), *_left_out(reader)])
+    return Story(headline, further, gap, reader)

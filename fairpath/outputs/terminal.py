@@ -12,6 +12,7 @@ from rich.text import Text
 
 from fairpath.disclosure.published import UNMASKED, Published
 from fairpath.names import ALL, END_TO_END, VERDICTS
+from fairpath.outputs.caveats import STRATUM_CAUTION
 from fairpath.outputs.reader import part_name
 from fairpath.outputs.sentences import figure, span
 from fairpath.outputs.story import Story, tell
@@ -82,9 +83,8 @@ def _ledger(story: Story) -> Iterator[Text]:
     about = filter(None, [f"{worse} against {better}", reader.part(gap.worse), label])
     yield Text(f"Ledger: {', '.join(about)}", "bold")
     confidence = f"{(reader.audit.contract.confidence * 100).normalize():f}%"
-    rows = [
-        ["stage", inert(worse, 20), inert(better, 20), "ratio", f"{confidence} interval", "people"]
-    ]
+    heads = [worse, better] if max(len(worse), len(better)) <= 20 else ["rate", "against"]
+    rows = [["stage", *heads, "ratio", f"{confidence} interval", "people"]]
     for at, stage in enumerate(reader.stages):
         rates = [
             percent(rate) if np.isfinite(rate) else _MASKED if hidden else "-"
@@ -112,10 +112,9 @@ def _checks(audit: Published) -> Iterator[Text]:
         tally = [
             f"{n:,} {v.replace('_', ' ')}" for v in VERDICTS if (n := (rows["verdict"] == v).sum())
         ]
+        metric = f"adjusted {check.metric}" if check.adjusted else check.metric
         outcome = ", ".join(tally) or "no group has another to be compared with"
-        yield Text(
-            f"{inert(check.name)} ({check.metric}, {check.rule} {check.threshold}): {outcome}"
-        )
+        yield Text(f"{inert(check.name)} ({metric}, {check.rule} {check.threshold}): {outcome}")
         yield from _troubles(rows)
         unassessed = rows.filter(pl.col("verdict") == "not_assessable")["group_name"]
         if len(unassessed):
@@ -130,13 +129,26 @@ def _troubles(rows: pl.DataFrame) -> Iterator[Text]:
         return
     width = pl.sum_horizontal(pl.selectors.starts_with("by_").is_not_null())
     rule, value = rows["rule"][0], pl.col("value")
+    value = value.fill_null(pl.when(pl.col("low").is_not_null()).then(np.inf))
     badness = value if rule.startswith("min") else -value.abs()
     rows = rows.filter(pl.col("verdict") == verdict).sort(
         width, badness, nulls_last=True, maintain_order=True
     )
-    table = [["verdict", "group", "against", "stage", "value", "interval"]]
+    table = [
+        [
+            "verdict",
+            "group",
+            "against",
+            "stage",
+            "value",
+            "interval",
+            *["crude"] * rows["adjusted"][0],
+        ]
+    ]
     table += [_check_row(row) for row in rows.head(_MOST_ROWS).iter_rows(named=True)]
-    yield from _columns(table, right=(4, 5))
+    yield from _columns(table, right=(4, 5, 6))
+    if rows["adjusted"][0]:
+        yield Text(f"  {STRATUM_CAUTION}")
     if rows.height > _MOST_ROWS:
         yield Text(f"  ...and {rows.height - _MOST_ROWS:,} more in the table `checks`.", "dim")
     if verdict == "inconclusive":
@@ -154,7 +166,9 @@ def _check_row(row: dict[str, Any]) -> list[str]:
         value, high = (
             np.inf if row[column] is None else row[column] for column in ("value", "high")
         )
-        figures = [figure(value), span(row["low"], high)]
+        figures = [figure(value, row["threshold"]), span(row["low"], high, row["threshold"])]
+    if row["adjusted"]:
+        figures.append(figure(np.nan if row["crude_value"] is None else row["crude_value"]))
     names = [inert(row[column] or "-", 32) for column in ("group_name", "compared_with")]
     if part := part_name(row):
         names[0] += f" ({part})"
@@ -171,7 +185,9 @@ def warnings(audit: Published, most: int = _MOST_WARNINGS) -> Iterator[Text]:
 
 
 def _footer(audit: Published) -> Iterator[Text]:
-    told = audit.quality.filter(pl.col("check_name").is_in(["has_cases", "left_out"]))["message"]
+    told = audit.quality.filter(
+        pl.col("check_name").is_in(["parts_added", "has_cases", "left_out"])
+    )["message"]
     title = [f"{inert(audit.contract.name)}:"] if audit.contract.name else []
     yield Text(
         " ".join([*title, *told, "A ledger locates a gap; it does not prove a cause."]), "dim"

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from fairpath.contract.conditions import columns_in
 from fairpath.contract.shapes import Events, Join
+from fairpath.matching import name_key
 from fairpath.paths.trace import LABEL, UNLABELLED, Paths
 from fairpath.quality.findings import Finding, Status
 from fairpath.sources import Note
@@ -22,6 +24,7 @@ def assembly_findings(paths: Paths) -> Iterator[Finding]:
                 "values and not as empty. If they mean empty, test for them with `sql`."
             )
             yield _noted(Note(column, message))
+    yield from _unread_in_sql(paths)
     for place, join in enumerate(contract.join):
         yield from _join_findings(paths, place, join)
     if contract.events:
@@ -30,6 +33,21 @@ def assembly_findings(paths: Paths) -> Iterator[Finding]:
         if (test := step.stage.applies) and test.kind != "present":
             in_events = facts.total("no_applies", str(place))
             yield _branch(step.stage.name, paths.undecided_branch.get(place, in_events))
+
+
+def _unread_in_sql(paths: Paths) -> Iterator[Finding]:
+    plan, facts = paths.plan, paths.tally.facts
+    pieces = [*(key.source for key in plan.keys if key.is_sql), plan.contract.where]
+    for name in sorted({name_key(c) for sql in pieces if sql for c in columns_in(sql)}):
+        kinds = list(facts.values("unread", name))
+        if kinds and kinds == list(facts.values("read", name)):
+            column = plan.spelling(name)
+            message = (
+                f"{quoted(column)} holds values that SQL cannot read as a {' or '.join(kinds)}. "
+                "They are not empty, but they count as empty. Correct them, give `format`, or "
+                "test for them as text."
+            )
+            yield _noted(Note(column, message))
 
 
 def _noted(note: Note) -> Finding:

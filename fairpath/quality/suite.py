@@ -4,6 +4,7 @@ The profile has a row for each finding and a column for each check; a cell is nu
 not about that row. The suite bounds each column, by the contract's limits.
 """
 
+import contextlib
 import importlib
 import logging
 import sys
@@ -12,6 +13,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from fairpath.quality.findings import Finding
@@ -119,6 +121,12 @@ def suite_as_data(findings: Sequence[Finding]) -> dict[str, Any]:
     """The suite in Great Expectations' own JSON form."""
     with _context():
         return dict(_suite(findings, _measures(findings)).to_json_dict())
+
+
+def is_saved_suite(path: Path) -> bool:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(100).split()[:3] == [b"{", b'"name":', b'"fairpath",']
+    return False
 
 
 def judged(findings: Sequence[Finding]) -> list[Finding]:

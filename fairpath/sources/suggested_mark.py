@@ -26,7 +26,8 @@ def sampled_mark(frame: pl.LazyFrame) -> DecimalMark | None:
     if not texts.collect_schema():
         return "."
     try:
-        return mark_of(pl.concat(texts.head(SAMPLE_ROWS).collect().get_columns()), ".")
+        # Renamed, since Polars takes some names for patterns.
+        return mark_of(pl.concat(texts.head(SAMPLE_ROWS).collect().get_columns()).alias(""), ".")
     except POLARS_FAILURES:
         # The scan will meet the same damage, and name the part.
         return "."

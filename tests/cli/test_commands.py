@@ -52,6 +52,9 @@ def test_the_exit_code_follows_the_verdict(run, passed, strict, code):
         (["audit", "log.csv", *FLAGS, "--out", "log.csv"], "Cannot write"),
         (["audit", "log.csv", *FLAGS, "--engine", "dask"], "dask"),
         (["count", "log.csv", *FLAGS, "--out", "log.csv"], "no count file"),
+        (["validate", "log.csv", *FLAGS, "--suite", "log.csv"], "there already"),
+        (["audit", "log.csv", *FLAGS, "--out", "s3://bucket/out"], "local path"),
+        (["audit", ".", *FLAGS, "--out", "."], "own folder"),
         (["init", "log.csv", "--out", "c.yaml"], "there already"),
     ],
 )
@@ -101,7 +104,7 @@ def test_validate_checks_the_data_alone(run):
     assert "1 warning, 0 failed" in out
     assert json.loads(Path("suite.json").read_text())["expectations"]
     write_log((50, "A", 1), (50, "A", None))
-    assert run("validate", "log.csv", *FLAGS)[0] == 3
+    assert run("validate", "log.csv", *FLAGS, "--suite", "suite.json")[0] == 3
 
 
 def test_the_demo_finds_the_document_stage_from_any_folder(run):

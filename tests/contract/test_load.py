@@ -224,3 +224,25 @@ PLACES = [
 def test_any_dict_gives_a_contract_or_a_message(load, outer, inner, value):
     for keys in [{outer: value}, {outer: {inner: value}}, *(at(inner, value) for at in PLACES)]:
         loads_and_round_trips_or_is_refused(load, {**LEAST, **keys})
+
+
+@pytest.mark.parametrize(
+    ("keys", "says"),
+    [
+        ({"stages": {"a", "b"}}, "no order"),
+        ({"groups": [["g", "h"]]}, "intersections"),
+        ({"intersections": [["g", "G"]]}, "two attributes"),
+        ({"strata": {"k": {"reference": "x"}}}, "no `reference`"),
+        (
+            {
+                "case_id": "id",
+                "events": {"activity": "step", "time": "at", "attempt": "last"},
+                "stages": [{"name": name, "failed": "rejected"} for name in "ab"],
+            },
+            "shares a `failed` activity",
+        ),
+    ],
+)
+def test_a_contract_built_directly_refuses_what_would_mislead(keys, says):
+    with pytest.raises(ContractError, match=says):
+        Contract(**{"groups": ["g"], "stages": ["s"], **keys})

@@ -181,6 +181,9 @@ def event_log(random):
     stages, activities, outcomes = _event_stages(random, with_outcome)
     events = {"activity": "step", "time": "at"} | ({"outcome": "ok"} if with_outcome else {})
     events |= _maybe(random, 0.2, "attempt", ["first", "last"])
+    for stage in [] if with_outcome else stages[:-1]:
+        if "failed" in stage and stage.get("attempt", events.get("attempt")) == "last":
+            stage["attempt"] = "first"  # the last of a rejection that stages share is refused
     contract |= {
         "case_id": random.choice(["id", ["id", "year"]]),
         "events": events,

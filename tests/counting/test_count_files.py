@@ -109,3 +109,34 @@ def test_event_logs_add_only_when_declared_split_by_case(tmp_path):
     assert_same_figures(result, fp.audit(log, contract))
     warned = result.quality.filter(check_name="parts_are_settled", status="warning")
     assert warned["observed"].item() == result.stages["pending"][1] > 0
+
+
+def dated(path, day):
+    path.write_text("g,s,at\n" + f"A,1,{day}\nB,0,2026-12-01\n" * 30)
+    return path
+
+
+def test_a_part_that_read_its_dates_another_way_is_refused(tmp_path):
+    keys = {"groups": ["g"], "stages": ["s"], "where": "at >= '2026-04-01'"}
+    files = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    fp.count(dated(tmp_path / "a.csv", "03.04.2026"), **keys, out=files[0])
+    fp.count(dated(tmp_path / "b.csv", "04.20.2026"), **keys, out=files[1])
+    assert fp.audit(files[0], **keys, format={"dates": "day_first"}).stages["population"][0] == 60
+    with pytest.raises(fp.InputError, match="the contract says otherwise"):
+        fp.audit(files[0], **keys, format={"dates": "month_first"})
+    with pytest.raises(fp.InputError, match="another part shows otherwise"):
+        fp.audit(files, **keys)
+
+
+def test_a_log_that_has_grown_since_an_earlier_part_gets_a_warning(tmp_path):
+    for size in (1000, 2000):
+        LOG.head(size).write_csv(tmp_path / "log.csv")
+        fp.count(tmp_path / "log.csv", CONTRACT, out=tmp_path / "counts" / f"{size}.parquet")
+    assert "or grew from it" in fp.audit(tmp_path / "counts", CONTRACT).summary()
+
+
+def test_values_that_sql_cannot_read_are_not_passed_off_as_empty(tmp_path):
+    stage = {"name": "s", "passed": {"sql": "at < '2027-01-01'"}, "empty": "failed"}
+    for day, warned in (("46023", True), ("NA", False)):
+        text = fp.audit(dated(tmp_path / "a.csv", day), groups=["g"], stages=[stage]).summary()
+        assert ("SQL cannot read as a date" in text) == warned

@@ -170,3 +170,12 @@ def test_the_command_starts_a_local_session():
     ]
     assert [run.returncode for run in runs] == [1, 1], runs[0].stderr
     assert runs[0].stdout == runs[1].stdout
+
+
+def test_a_bad_row_met_before_a_shuffle_is_named(spark, tmp_path):
+    rows = "".join(f"{n},A,s,{n}\n" for n in range(150_000))
+    (tmp_path / "log.csv").write_text(f"id,g,step,at\n{rows}1,A,s,1,x\n")
+    events = {"activity": "step", "time": "at"}
+    contract = fp.Contract(case_id="id", events=events, groups=["g"], stages=["s"])
+    with pytest.raises(fp.InputError, match=r"line 150,?002"):
+        pipeline.examine(tmp_path / "log.csv", contract, engine="spark")

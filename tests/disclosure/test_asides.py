@@ -6,10 +6,17 @@ import re
 import polars as pl
 
 import fairpath as fp
+from fairpath.disclosure.publish import publish
+from fairpath.pipeline import examine
 
 
 def cases(*kinds, columns=("g", "s")):
-    return pl.DataFrame([row for n, *row in kinds for _ in range(n)], columns, orient="row")
+    return pl.DataFrame(
+        [row for n, *row in kinds for _ in range(n)],
+        columns,
+        orient="row",
+        infer_schema_length=None,
+    )
 
 
 def everything_written(result, folder):
@@ -64,7 +71,7 @@ def test_a_breach_is_reported_though_its_figures_are_hidden():
         None,
         True,
     )
-    assert result.summary().startswith("A check is breached for B; the figures are masked.")
+    assert result.summary().startswith("The check 'c' is breached for B; the figures are masked.")
 
 
 def test_a_reason_loses_its_numbers_with_its_figures():
@@ -93,3 +100,38 @@ def test_nothing_is_masked_when_no_count_is_small():
     )
     masked = result._publish(False)
     assert all(masked.tables[name].equals(table) for name, table in result.tables.items())
+
+
+def test_the_rows_of_a_joined_table_do_not_tell_how_many_it_lacks():
+    log = pl.DataFrame({"id": range(500), "s": [True, False] * 250})
+    people = pl.DataFrame({"id": range(497), "g": ["A"] * 250 + ["B"] * 247})
+    result = fp.audit(log, groups=["g"], stages=["s"], join={"path": people, "key": "id"})
+    assert [each["rows"] for each in result._publish(False).inputs] == [None, None]
+
+
+def test_the_rows_of_an_event_log_do_not_tell_its_rarest_step():
+    steps = {"applied": 500, "screened": 300, "hired": 3}
+    rows = [(n, "A", step, at) for at, step in enumerate(steps) for n in range(steps[step])]
+    log = pl.DataFrame(rows, ["id", "g", "step", "at"], orient="row")
+    events = {"activity": "step", "time": "at"}
+    result = fp.audit(log, case_id="id", events=events, groups=["g"], stages=["screened", "hired"])
+    assert result._publish(False).inputs[0]["rows"] is None
+
+
+def test_a_stopped_run_does_not_tell_how_many_left_before_a_stage():
+    log = cases((3, "A", 0, None), (150, "A", 1, None), (347, "A", 1, 1), columns=("g", "a", "b"))
+    examined = examine(log, fp.Contract(groups=["g"], stages=["a", "b"]))
+    quality = publish(examined.paths, examined.findings, None, None, unmasked=False).quality
+    assert quality.filter(status="failed")["observed"].to_list() == [None]
+
+
+def test_a_weighted_denominator_does_not_tell_how_few_are_unlabelled():
+    kinds = [(20, "A", 0, 1, 40 / 37), (17, "A", 0, 0, 40 / 37), (3, "A", 0, None, None)]
+    kinds += [(100, g, 1, y, 1.0) for g in "AB" for y in (0, 1)]
+    kinds += [(50, "B", 0, y, 2.0) for y in (0, 1)] + [(100, "B", 0, None, None)]
+    log = cases(*kinds, columns=("g", "s", "y", "w"))
+    masked = fp.audit(
+        log, groups=["g"], stages=["s"], label={"column": "y", "weight": "w"}
+    )._publish(False)
+    row = masked.metrics.filter(group_name="A", stage="s", metric="negative_predictive_value")
+    assert None in row.select("denominator", "weighted_denominator").row(0)

@@ -147,3 +147,12 @@ def test_load_refuses_what_it_cannot_trust(new, tmp_path):
     (tmp_path / "audit.json").write_text(json.dumps(record | {"format_version": 99}))
     with pytest.raises(fp.InputError, match="newer fairpath"):
         fp.load(tmp_path)
+
+
+def test_a_database_that_a_user_added_to_is_kept(old, new, tmp_path):
+    old.write(tmp_path)
+    with duckdb.connect(str(tmp_path / "audit.duckdb")) as database:
+        database.execute("create table notes as select 1")
+    theirs = (tmp_path / "audit.duckdb").read_bytes()
+    new.write(tmp_path)
+    assert [path.read_bytes() for path in tmp_path.glob("**/*.old")] == [theirs]

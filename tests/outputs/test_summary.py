@@ -69,7 +69,7 @@ def test_an_equal_process_seldom_has_a_headline():
         fp.audit(process.sample(6000, seed=n), process.contract()).summary(unmasked=True)
         for n in range(12)
     ]
-    assert sum(text.startswith("No gap stands out from chance") for text in texts) >= 10
+    assert sum(text.startswith("No gap in getting through stands out") for text in texts) >= 10
 
 
 def test_withdrawals_are_told_apart_from_refusals():
@@ -81,7 +81,7 @@ def test_withdrawals_are_told_apart_from_refusals():
         (400, "B", "left"),
     ]
     text = summary("gs", *kinds, stages=[{"name": "s", "withdrawn": ["left"]}])
-    assert "withdrawals make up 400 people (200%). Among decided cases the ratio is 1.00" in text
+    assert "withdrawals make up more than all. Among decided cases the ratio is 1.00" in text
 
 
 def test_labels_that_exist_only_for_the_approved_do_not_make_the_headline():
@@ -95,7 +95,7 @@ def test_labels_that_exist_only_for_the_approved_do_not_make_the_headline():
     ]
     first, second, *_ = summary("gys", *kinds, label="y").splitlines()
     assert first.startswith("B (g) gets through at 0.50")
-    assert second.endswith("leave the ratio anywhere from 0.26 to 1.80.")
+    assert second.endswith("leave the ratio of B to A anywhere from 0.26 to 1.80.")
 
 
 def test_a_gap_that_turns_round_within_strata_is_shown_both_ways():
@@ -125,7 +125,10 @@ def test_a_group_that_every_check_excludes_is_no_yardstick():
         (10, "Joint", 0),
     ]
     check = {"name": "c", "metric": "selection_rate", "min_ratio": 0.8, "exclude": {"g": "joint"}}
-    assert summary("gs", *kinds, checks=[check]).startswith("No gap stands out")
+    assert (
+        summary("gs", *kinds, checks=[check]).splitlines()[1]
+        == "This leaves out Joint, which every check excludes."
+    )
 
 
 def test_users_text_stays_text_on_a_terminal():
@@ -141,3 +144,70 @@ def test_users_text_stays_text_on_a_terminal():
     assert "[/red]\\x1b[2J\\u202e" in text
     assert not set(text) & set("\x1b\x07\u202e")
     assert max(map(len, text.splitlines())) < 250
+
+
+def test_a_vast_gap_is_not_passed_over_for_a_slight_one_against_the_reference():
+    kinds = [
+        (20_000, "R", 1),
+        (80_000, "R", 0),
+        (9_000, "A", 1),
+        (41_000, "A", 0),
+        (45_000, "B", 1),
+        (5_000, "B", 0),
+    ]
+    assert summary("gs", *kinds).startswith("R (g) gets through at 0.22 of the rate for B")
+
+
+def test_a_slight_gap_among_the_qualified_does_not_hide_a_wide_one_over_all():
+    kinds = [(99_000, "A", 1, 1), (1_000, "A", 1, 0), (98_000, "B", 1, 1), (2_000, "B", 1, 0)]
+    kinds += [(9_900, "C", 1, 1), (100, "C", 1, 0), (20_000, "C", 0, 0)]
+    text = summary("gys", *kinds, label="y")
+    assert text.startswith("C (g) gets through at 0.33")
+    assert "Among cases marked y, B (g) gets through at 0.99" in text
+
+
+def test_a_breach_leads_when_no_gap_in_getting_through_does():
+    check = {"name": "floor", "metric": "selection_rate", "min_value": 0.6}
+    text = summary("gs", (500, "A", 1), (500, "A", 0), (500, "B", 1), (500, "B", 0), checks=[check])
+    assert text.startswith("The check 'floor' is breached for A and B.")
+
+
+def test_masked_bounds_do_not_turn_doubt_into_a_finding():
+    kinds = [
+        (200, "A", 1, "y"),
+        (20, "A", 1, "n"),
+        (50, "A", 0, "y"),
+        (50, "A", 0, "n"),
+        (400, "A", None, "n"),
+        (3, "A", 1, "open"),
+    ]
+    kinds += [
+        (150, "B", 1, "y"),
+        (70, "B", 1, "n"),
+        (100, "B", 0, "y"),
+        (50, "B", 0, "n"),
+        (350, "B", None, "n"),
+    ]
+    text = summary("gys", *kinds, label="y", stages=[{"name": "s", "pending": ["open"]}])
+    assert text.startswith("No gap")
+    assert "unlabelled" in text.splitlines()[1]
+
+
+def test_an_adjusted_check_is_shown_beside_the_crude_gap():
+    kinds = [
+        (720, "A", "easy", 1),
+        (180, "A", "easy", 0),
+        (20, "A", "hard", 1),
+        (80, "A", "hard", 0),
+    ]
+    kinds += [
+        (40, "B", "easy", 1),
+        (60, "B", "easy", 0),
+        (80, "B", "hard", 1),
+        (720, "B", "hard", 0),
+    ]
+    check = {"name": "c", "metric": "selection_rate", "min_ratio": 0.8, "adjusted": True}
+    text = summary("gks", *kinds, strata=["k"], checks=[check])
+    row = next(line for line in text.splitlines() if line.startswith("  breaches")).split()
+    assert "adjusted selection_rate" in text
+    assert (row[6], row[-1]) == ("0.50", "0.18")
