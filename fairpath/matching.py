@@ -16,6 +16,8 @@ NO = frozenset({"0", "f", "no", "n"})
 #: The match keys that are empty in yes/no and number columns, and real values elsewhere.
 NOT_AVAILABLE = frozenset({"na", "n/a", "null", "none"})
 
+#: Letters, digits and signs as East Asian keyboards type them in full width.
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _SAME_AS = {"true": "1", "false": "0", "-0": "0"}
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+|,00?)")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -23,7 +25,7 @@ _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, outer spaces or Unicode form."""
-    return unicodedata.normalize("NFC", name.strip(BLANKS).casefold())
+    return unicodedata.normalize("NFC", name.strip(BLANKS).translate(_NARROW).casefold())
 
 
 def match_key(value: str) -> str:

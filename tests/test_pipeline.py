@@ -27,3 +27,10 @@ def test_matched_pairs_are_strata_not_ids():
     assert (
         result.tables["adjusted"].filter(stage="s", metric="selection_rate")["strata"].item() == 199
     )
+
+
+def test_full_width_letters_match_and_a_stray_full_stop_is_pointed_out():
+    log = pl.DataFrame({"g": ["Ab", "Ab", "\uff21\uff42", "Ab."] * 10, "s": [True, False] * 20})
+    result = fp.audit(log, groups=["g"], stages=["s"])
+    assert result.stages["population"].to_list() == [40, 30, 10]
+    assert result.quality.filter(status="warning")["check_name"].to_list() == ["groups_distinct"]

@@ -39,13 +39,42 @@ def unless_unread() -> Iterator[None]:
 
 
 @contextmanager
-def reported() -> Iterator[None]:
-    """Python exits with 1 on a crash, and so does Typer on Ctrl-C. Here 1 means a breach."""
+def _stop_as_ctrl_c() -> Iterator[None]:
+    """Passes a scheduler's SIGTERM on as Ctrl-C, so that temporary files are removed.
+
+    A thread does it, because Python's own handlers do not run during a scan, and Polars heeds
+    only Ctrl-C.
+    """
     in_main = threading.current_thread() is threading.main_thread()
-    # A scheduler's request to stop unwinds as Ctrl-C does, so temporary files are removed.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if in_main else None
+    if sys.platform == "win32" or not in_main or signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        yield
+        return
+    listening, signalled = os.pipe()
+    os.set_blocking(signalled, False)
+
+    def pass_on() -> None:
+        with os.fdopen(listening, "rb", buffering=0) as pipe:
+            while received := pipe.read(1):
+                if received[0] == signal.SIGTERM:
+                    os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=pass_on, daemon=True).start()
+    wakeup = signal.set_wakeup_fd(signalled)
+    handler = signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         yield
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+        signal.set_wakeup_fd(wakeup)
+        os.close(signalled)
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Python exits with 1 on a crash, and so does Typer on Ctrl-C. Here 1 means a breach."""
+    try:
+        with _stop_as_ctrl_c():
+            yield
     except SystemExit:
         raise
     except FairpathError as error:
@@ -63,6 +92,3 @@ def reported() -> Iterator[None]:
             file=sys.stderr,
         )
         raise SystemExit(Exit.BUG.value) from None
-    finally:
-        if before is not None:
-            signal.signal(signal.SIGTERM, before)

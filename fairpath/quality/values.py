@@ -19,6 +19,7 @@ def value_findings(paths: Paths) -> Iterator[Finding]:
     plan = paths.plan
     for grouped in (*paths.attributes, *paths.splits):
         yield from _attribute_findings(paths, grouped)
+    yield from map(_alike, paths.attributes)
     for place, step in [*enumerate(plan.steps), *([(None, plan.label)] if plan.label else [])]:
         yield _unexpected(paths, step, place)
         yield from _listed(paths, step, in_events=bool(plan.contract.events) and place is not None)
@@ -33,6 +34,25 @@ def value_findings(paths: Paths) -> Iterator[Finding]:
         ]
         if check.exclude:
             yield _never_seen(check.name, absent, "Check that check's `exclude`.")
+
+
+def _alike(grouped: Grouped) -> Finding:
+    """A stray full stop would split a group in two."""
+    bare = {group: match_key(group.rstrip(".,;")) for group in grouped.known}
+    uses = Counter(bare.values())
+    twins = [quoted(group, 40) for group, key in bare.items() if uses[key] > 1]
+    return Finding(
+        "groups_distinct",
+        grouped.name,
+        None,
+        lambda _: (
+            f"{quoted(grouped.name)} has groups that differ only in a last mark: "
+            f"{listing(twins)}. If they are one group, list them under its `merge`."
+        ),
+        "No two of its groups differ only in a last mark.",
+        statistic=float(len(twins)),
+        warn_over=0,
+    )
 
 
 def _na_as_refusal(step: Step, cases: int, is_label: bool) -> Finding:

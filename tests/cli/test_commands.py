@@ -1,6 +1,9 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -145,3 +148,17 @@ def test_a_reader_that_stops_early_does_not_change_the_exit_code():
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         process.stdout.close()
         assert process.wait() == 0
+
+
+def test_a_request_to_stop_is_not_a_breach(run, monkeypatch):
+    def stopped(*_):
+        os.kill(os.getpid(), signal.SIGTERM)
+        for _ in range(3000):
+            time.sleep(0.01)
+
+    write_log((20, "A", 1))
+    monkeypatch.setattr("fairpath.pipeline.roll_up", stopped)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    code, _, err = run("audit", "log.csv", *FLAGS, "--out", "out")
+    signal.signal(signal.SIGINT, before)
+    assert (code, err, Path("out").exists()) == (130, "fairpath: interrupted.\n", False)
