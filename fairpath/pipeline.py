@@ -100,5 +100,6 @@ def conclude(examined: Examined) -> Result:
     tables = {name: table.finish(table.frame) for name, table in measured.tables.items()} | {
         "quality": quality
     }
-    verdict = overall_verdict(tables["checks"], [check.name for check in contract.checks])
+    binding = [check.name for check in contract.checks if check.severity == "error"]
+    verdict = overall_verdict(tables["checks"], binding)
     return Result(contract, verdict, tables, examined.findings, measured)

@@ -122,7 +122,13 @@ def _judged(every: Comparisons) -> Table:
         Figures(
             _advice(rows, outcome, tests), np.where(undecided, behind_advice, both[:, :1]), withheld
         ),
-        pl.DataFrame({"owner": named(owners, stage), "action": named([check.action], 0 * stage)}),
+        pl.DataFrame(
+            {
+                "owner": named(owners, stage),
+                "action": named([check.action], 0 * stage),
+                "severity": named([check.severity], 0 * stage),
+            }
+        ),
         denominators=both[:, [1, 4]],
     )
 
@@ -138,6 +144,7 @@ def checks_table(estimates: Estimates, strata: Strata | None) -> Table:
 def overall_verdict(checks: pl.DataFrame, names: list[str]) -> Verdict | None:
     if not names:
         return None
+    checks = checks.filter(pl.col("check_name").is_in(names))
     verdicts = set(checks["verdict"])
     if "breaches" in verdicts:
         return "breaches"

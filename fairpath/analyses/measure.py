@@ -11,6 +11,7 @@ from fairpath.analyses.impact import impact_table
 from fairpath.analyses.ledger import ledger_table
 from fairpath.analyses.metrics import gaps_table, metrics_table
 from fairpath.analyses.parity import parity_table
+from fairpath.analyses.scenarios import scenario_tables
 from fairpath.analyses.stages import stages_table
 from fairpath.analyses.table import Table
 from fairpath.paths.trace import Paths
@@ -41,4 +42,6 @@ def measure(paths: Paths, counts: Counts) -> Measured:
         tables["adjusted"] = adjusted_table(strata)
     if contract.events:
         tables["attempts"] = attempts_table(estimates)
+    if contract.scenarios:
+        tables |= scenario_tables(estimates)
     return Measured(paths, counts, tables)

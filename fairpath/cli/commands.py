@@ -5,12 +5,29 @@ import json
 import sys
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
 from fairpath import __version__
+from fairpath.cli.bargain import bargain
+from fairpath.cli.compare import compare
 from fairpath.cli.exits import reported, unless_unread
+from fairpath.cli.options import (
+    ContractFile,
+    Engine,
+    Groups,
+    Label,
+    Logs,
+    NeededContract,
+    Out,
+    Stages,
+    Strict,
+    Unmasked,
+)
+from fairpath.cli.report import report
+from fairpath.cli.screen import screen
+from fairpath.cli.sql import sql
 
 app = typer.Typer(
     help="Audit a whole decision pipeline for unequal treatment.",
@@ -22,28 +39,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.")]
-ContractFile = Annotated[
-    str | None, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
-]
-NeededContract = Annotated[
-    str, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
-]
-Groups = Annotated[
-    list[str] | None, typer.Option("--group", metavar="COLUMN", help="An attribute. Repeatable.")
-]
-Stages = Annotated[
-    list[str] | None,
-    typer.Option("--stage", metavar="COLUMN", help="A yes/no stage. Repeat in path order."),
-]
-Label = Annotated[str | None, typer.Option("--label", metavar="COLUMN", help="A yes/no label.")]
-Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to write the audit.")]
-Engine = Annotated[Literal["polars", "spark"], typer.Option(help="What counts the log.")]
-Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show small counts, for internal use.")]
-Strict = Annotated[
-    bool, typer.Option("--strict", help="Exit with 4 if the verdict is inconclusive.")
-]
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -83,6 +78,10 @@ def audit(
     out: Out = None,
     unmasked: Unmasked = False,
     strict: Strict = False,
+    history: Annotated[
+        Path | None, _text("FILE", "Add this run to a DuckDB database of runs.")
+    ] = None,
+    junit: Annotated[Path | None, _text("FILE", "Write the checks as JUnit XML.")] = None,
     engine: Engine = "polars",
 ) -> None:
     """Show which stage opens a gap, for whom, and how surely."""
@@ -90,7 +89,8 @@ def audit(
         from fairpath.cli import running
 
         terms = running.contract_from(contract, _keys(group, stage, label))
-        sys.exit(running.audit(logs, terms, engine, out, unmasked=unmasked, strict=strict).value)
+        to = running.Destinations(out, history, junit)
+        sys.exit(running.audit(logs, terms, engine, to, unmasked=unmasked, strict=strict).value)
 
 
 @app.command()
@@ -220,6 +220,10 @@ def schema() -> None:
         from fairpath.contract.schema import json_schema
 
         print(json.dumps(json_schema(), indent=2))
+
+
+for _command in (report, compare, sql, screen, bargain):
+    app.command()(_command)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from fairpath.contract.load import load_contract
 from fairpath.contract.model import Contract
 from fairpath.counting.engines import EngineName
 from fairpath.disclosure.publish import publish
+from fairpath.disclosure.published import Published
 from fairpath.errors import ContractError, InputError
-from fairpath.outputs import files, terminal
+from fairpath.outputs import files, history, junit, terminal
 from fairpath.outputs.folder import STOPPED, local_path, replace_file
 from fairpath.quality.findings import failure_message
 from fairpath.quality.parts import pending_cases
@@ -66,6 +68,31 @@ def _check_out(out: Path, logs: list[str]) -> None:
         raise InputError(f"{quoted(out, 200)} is the log's own folder. Give --out another.")
 
 
+@dataclass(frozen=True)
+class Destinations:
+    """Where a run is written, besides the terminal."""
+
+    out: Path | None
+    history: Path | None = None
+    junit: Path | None = None
+
+    def check(self, logs: list[str], contract: Contract, *, unmasked: bool) -> None:
+        if self.out:
+            _check_out(local_path(self.out), logs)
+        if self.history:
+            history.check(self.history, contract, unmasked=unmasked)
+        if self.junit:
+            junit.check(self.junit)
+
+    def write(self, audit: Published, *, strict: bool) -> None:
+        if self.out:
+            files.write(audit, self.out)
+        if self.junit:
+            junit.write(audit, self.junit, strict=strict)
+        if self.history:
+            history.append(audit, self.history)
+
+
 def count(logs: list[str], contract: Contract, engine: EngineName, out: Path) -> None:
     with scan_progress() as progress:
         paths = pipeline.save_counts(logs, contract, out, progress, engine)
@@ -83,13 +110,12 @@ def audit(
     logs: list[str],
     contract: Contract,
     engine: EngineName,
-    out: Path | None,
+    to: Destinations,
     *,
     unmasked: bool,
     strict: bool,
 ) -> Exit:
-    if out:
-        _check_out(local_path(out), logs)
+    to.check(logs, contract, unmasked=unmasked)
     examined = _examine(logs, contract, engine)
     if examined.stopped:
         findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
@@ -97,15 +123,15 @@ def audit(
         terminal.show(
             [*terminal.warnings(findings), *terminal.masking_notes(findings)], Console(stderr=True)
         )
-        if out:
-            files.write(findings, out)
-            _note(f"The findings are in {inert(str(out / STOPPED), 200)}.")
+        to.write(findings, strict=strict)
+        if to.out:
+            _note(f"The findings are in {inert(str(to.out / STOPPED), 200)}.")
         return Exit.STOPPED
     published = pipeline.conclude(examined)._publish(unmasked)
     lines = terminal.summary(published)
-    if out:
-        files.write(published, out)
-        lines.append(Text(f"Written to {inert(str(out), 200)}.", "dim"))
+    to.write(published, strict=strict)
+    if to.out:
+        lines.append(Text(f"Written to {inert(str(to.out), 200)}.", "dim"))
     _print(lines)
     return exit_for(published.verdict, strict)
 
@@ -137,6 +163,11 @@ def demo(out: Path | None, *, unmasked: bool) -> Exit:
     log, contract = (shipped(f"data/fixtures/credit.{kind}") for kind in ("parquet", "yaml"))
     _note(f"Auditing a synthetic credit process:\n  fairpath audit {log} --contract {contract}\n")
     code = audit(
-        [str(log)], load_contract(contract, {}), "polars", out, unmasked=unmasked, strict=False
+        [str(log)],
+        load_contract(contract, {}),
+        "polars",
+        Destinations(out),
+        unmasked=unmasked,
+        strict=False,
     )
     return Exit.OK if code == Exit.BREACHED else code

@@ -38,6 +38,8 @@ class Check(Part):
     basis: Literal["interval", "point"] = "interval"
     adjusted: bool = False
     """Judge the gap within `strata`, not the crude one."""
+    severity: Literal["error", "warning"] = "error"
+    """A warning is reported, and has no say in the audit's verdict."""
     action: Text | None = None
     """What is to be done on a breach."""
 

@@ -19,6 +19,7 @@ from fairpath.contract.groups import Attributes, Splits, Strata
 from fairpath.contract.mistakes import Mistake, Mistakes, from_validation
 from fairpath.contract.plain import Plain
 from fairpath.contract.references import dangling
+from fairpath.contract.scenarios import Scenario
 from fairpath.contract.shapes import Events, Join
 from fairpath.contract.stages import LabelKey, Stage, Stages, Tracker
 from fairpath.matching import match_key, name_key
@@ -74,6 +75,8 @@ class Contract(Part):
     out_of_order: Literal["ignore", "skipped"] | None = None
     """How to count a case that passes a stage after one that it did not go on from."""
     checks: tuple[Check, ...] = Field(default=(), max_length=200)
+    scenarios: tuple[Scenario, ...] = Field(default=(), max_length=200)
+    """Changes to weigh. They add the table `scenarios`."""
     confidence: Annotated[Number, Field(ge=0.5, le=0.999999)] = Decimal("0.95")
     disclosure: Disclosure = Disclosure()
     quality: Quality = Quality()

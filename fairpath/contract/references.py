@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from fairpath.contract.base import as_list
 from fairpath.contract.mistakes import Mistake, Place
+from fairpath.contract.scenarios import scenario_mistakes
 from fairpath.matching import match_key, name_key
 from fairpath.names import ALL, EACH, END_TO_END, LABEL_METRICS
 from fairpath.wording import quoted, suggestion
@@ -48,6 +49,7 @@ def dangling(keys: Mapping[str, Any]) -> Iterator[Mistake]:
     yield from _ids_as_groups(keys)
     yield from _adjusted(keys, checks)
     yield from _event_keys(keys)
+    yield from scenario_mistakes(keys, attributes, [name for _, name in stages])
 
 
 def _mapping(given: Any) -> Mapping[Any, Any]:

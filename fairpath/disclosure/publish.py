@@ -23,7 +23,7 @@ from fairpath.rollup.groups import Bools
 _NOT_FIGURES = pl.selectors.matches(
     "(?s)^(by_.*|within_.*|grouped_by|group_name|label|stage|stage_order|metric|measure|reference"
     "|check_name|rule|threshold|adjusted|compared_with|verdict|reason|owner|action"
-    "|suppressed|unreliable)$"
+    "|severity|scenario|assumption|suppressed|unreliable)$"
 )
 
 

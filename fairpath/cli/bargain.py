@@ -1,0 +1,2 @@
+def bargain() -> None:
+    raise NotImplementedError

@@ -1,0 +1,28 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+Logs = Annotated[list[str], typer.Argument(metavar="LOG...", help="Files, folders or globs.")]
+ContractFile = Annotated[
+    str | None, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
+]
+NeededContract = Annotated[
+    str, typer.Option("--contract", metavar="FILE", help="The contract, in YAML.")
+]
+Groups = Annotated[
+    list[str] | None, typer.Option("--group", metavar="COLUMN", help="An attribute. Repeatable.")
+]
+Stages = Annotated[
+    list[str] | None,
+    typer.Option("--stage", metavar="COLUMN", help="A yes/no stage. Repeat in path order."),
+]
+Label = Annotated[str | None, typer.Option("--label", metavar="COLUMN", help="A yes/no label.")]
+Out = Annotated[Path | None, typer.Option("--out", metavar="DIR", help="Where to write the audit.")]
+Engine = Annotated[Literal["polars", "spark"], typer.Option(help="What counts the log.")]
+Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show small counts, for internal use.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit with 4 if the verdict is inconclusive.")
+]

@@ -1,0 +1,12 @@
+from pathlib import Path
+
+from fairpath.contract.model import Contract
+from fairpath.disclosure.published import Published
+
+
+def check(path: Path) -> None:
+    raise NotImplementedError
+
+
+def write(audit: Published, path: Path, *, strict: bool) -> None:
+    raise NotImplementedError
