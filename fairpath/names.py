@@ -29,7 +29,39 @@ LabelMetric = Literal[
 PLAIN_METRICS: tuple[str, ...] = get_args(PlainMetric)
 LABEL_METRICS: tuple[str, ...] = get_args(LabelMetric)
 
-Rule = Literal["min_ratio", "max_ratio", "max_difference", "min_value", "max_value"]
+APPEALS = "appeals"
+
+#: What can be checked inside a stage: rates, and summaries of a number.
+InsideRate = Literal[
+    "unscored_rate",
+    "recall",
+    "reason_rate",
+    "override_to_fail_rate",
+    "override_to_pass_rate",
+    "override_to_fail_accuracy",
+    "override_to_pass_accuracy",
+    "waiting_rate",
+    "appeal_rate",
+    "overturn_rate",
+    "remedied_rate",
+    "slice_share",
+]
+Summary = Literal["auc", "brier_score", "mean_score", "exposure", "mean", "median"]
+SUMMARIES: tuple[str, ...] = get_args(Summary)
+#: For each of those, the key of the contract that gives it.
+INSIDE_METRICS = {
+    **dict.fromkeys(("unscored_rate", "auc", "brier_score", "mean_score"), "score"),
+    **dict.fromkeys(("recall", "exposure"), "rank"),
+    "reason_rate": "reason",
+    **{name: "recommendation" for name in get_args(InsideRate) if name.startswith("override")},
+    "waiting_rate": "capacity",
+    **dict.fromkeys(("mean", "median"), "measures"),
+    **dict.fromkeys(("appeal_rate", "overturn_rate", "remedied_rate"), APPEALS),
+    "slice_share": "explore",
+}
+NEEDS_LABELS = ("auc", "brier_score", "override_to_fail_accuracy", "override_to_pass_accuracy")
+
+Rule = Literal["min_ratio", "max_ratio", "max_difference", "min_value", "max_value", "max_drop"]
 RULES: tuple[Rule, ...] = get_args(Rule)
 
 #: From worst to best.

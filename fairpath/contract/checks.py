@@ -7,7 +7,16 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from fairpath.contract.base import Number, Part, Share, Text, Texts, as_list
-from fairpath.names import END_TO_END, RULES, LabelMetric, PlainMetric, Rule
+from fairpath.names import (
+    END_TO_END,
+    INSIDE_METRICS,
+    RULES,
+    InsideRate,
+    LabelMetric,
+    PlainMetric,
+    Rule,
+    Summary,
+)
 from fairpath.wording import listing
 
 Groupings = Annotated[
@@ -15,17 +24,37 @@ Groupings = Annotated[
     BeforeValidator(as_list, json_schema_input_type=str | list[str | list[str]]),
 ]
 
+#: The keys that say which of a metric's rows is meant, each with the metrics that it is for.
+_QUALIFIERS = {
+    "reason": ["reason_rate"],
+    "measure": ["mean", "median"],
+    "cutoff": ["recall"],
+    "referral": [name for name, key in INSIDE_METRICS.items() if key == "recommendation"],
+}
+
 
 class Check(Part):
     """A threshold on one metric."""
 
     name: Text
-    metric: Literal[PlainMetric, LabelMetric, "equalized_odds"]
+    metric: Literal[PlainMetric, LabelMetric, "equalized_odds", InsideRate, Summary]
     min_ratio: Annotated[Number, Field(gt=0, le=1)] | None = None
     max_ratio: Annotated[Number, Field(ge=1)] | None = None
-    max_difference: Share | None = None
-    min_value: Share | None = None
-    max_value: Share | None = None
+    max_difference: Annotated[Number, Field(ge=0)] | None = None
+    min_value: Number | None = None
+    max_value: Number | None = None
+    max_drop: Share | None = None
+    """How far a group's rate in the newest period may be below its own baseline."""
+    period: Literal["latest"] | None = None
+    """Judge the newest period alone."""
+    reason: Text | None = None
+    """For `reason_rate`: which reason."""
+    measure: Text | None = None
+    """For `mean` and `median`: which measure."""
+    cutoff: Annotated[int, Field(ge=1, le=10**15)] | None = None
+    """For `recall`: the last rank that counts."""
+    referral: Text | None = None
+    """For an override metric: only the cases that were referred for this."""
     stage: Text = END_TO_END
     """A stage's name, `end_to_end`, or `each` for all of those."""
     by: Groupings = ()
@@ -60,7 +89,32 @@ class Check(Part):
             raise ValueError(f"has {listing(given)}. Write a check for each.")
         if given[0].endswith("value") and (self.adjusted or self.metric == "equalized_odds"):
             raise ValueError("compares groups, so it needs a ratio or difference as its threshold.")
+        unbounded = self.metric in ("mean", "median", "mean_score") or given[0].endswith("ratio")
+        if not unbounded and not 0 <= self.threshold <= 1:
+            raise ValueError(f"needs a {given[0]} from 0 to 1, such as 0.05 or 5%.")
         return self
+
+    @model_validator(mode="after")
+    def _fitting_keys(self) -> Self:
+        for key, metrics in _QUALIFIERS.items():
+            if getattr(self, key) is not None and self.metric not in metrics:
+                raise ValueError(f"has `{key}`, which is for {listing(metrics)}. Remove it.")
+            if getattr(self, key) is None and self.metric in metrics and key != "referral":
+                raise ValueError(f"needs `{key}`, to say which one it is about.")
+        if self.metric in INSIDE_METRICS and (self.adjusted or self.is_dated):
+            raise ValueError(
+                f"is on {self.metric}, which has no strata or periods. Remove `adjusted`, "
+                "`period` and `max_drop`; --since and --until narrow the whole audit."
+            )
+        if self.adjusted and self.is_dated:
+            raise ValueError("cannot be both adjusted and on a period. Keep one.")
+        if self.max_drop is not None and self.metric == "equalized_odds":
+            raise ValueError("needs one rate to follow. Use true_positive_rate.")
+        return self
+
+    @property
+    def is_dated(self) -> bool:
+        return self.period is not None or self.max_drop is not None
 
 
 class Disclosure(Part):
@@ -75,6 +129,8 @@ class Quality(Part):
 
     expected_cases: Annotated[int, Field(ge=1, le=10**15)] | None = None
     """How many cases there should be, after `where`."""
+    max_age_days: Annotated[int, Field(ge=0, le=10**6)] | None = None
+    """How many days old the log's newest date may be."""
     max_missing_stage: Share = Decimal("0.2")
     """The share of a stage's entrants that may be `unknown`."""
     max_missing_label: Share | None = None

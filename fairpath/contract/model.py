@@ -16,12 +16,14 @@ from fairpath.contract.checks import Check, Disclosure, Groupings, Quality
 from fairpath.contract.conditions import Sql
 from fairpath.contract.format import Format
 from fairpath.contract.groups import Attributes, Splits, Strata
+from fairpath.contract.inside import Appeals, NamedMeasure, Period
 from fairpath.contract.mistakes import Mistake, Mistakes, from_validation
 from fairpath.contract.plain import Plain
 from fairpath.contract.references import dangling
 from fairpath.contract.scenarios import Scenario
 from fairpath.contract.shapes import Events, Join
 from fairpath.contract.stages import LabelKey, Stage, Stages, Tracker
+from fairpath.contract.subjects import inside_mistakes
 from fairpath.matching import match_key, name_key
 
 #: The attributes that a table is grouped by, as their places in the contract, in rising order.
@@ -74,6 +76,14 @@ class Contract(Part):
     """The path, in order."""
     out_of_order: Literal["ignore", "skipped"] | None = None
     """How to count a case that passes a stage after one that it did not go on from."""
+    measures: tuple[NamedMeasure, ...] = Field(default=(), max_length=limits.MEASURES)
+    """Terms, delays and burdens to compare. They add the table `measures`."""
+    appeals: Appeals | None = None
+    explore: Texts = Field(default=(), max_length=limits.EXPLORED)
+    """Operational columns to search for slices where a stage does worse."""
+    period: Period | None = None
+    versions: Texts = Field(default=(), max_length=limits.ATTRIBUTES)
+    """Columns that name the versions of the model, the policy or the label."""
     checks: tuple[Check, ...] = Field(default=(), max_length=200)
     scenarios: tuple[Scenario, ...] = Field(default=(), max_length=200)
     """Changes to weigh. They add the table `scenarios`."""
@@ -94,6 +104,8 @@ class Contract(Part):
         if not mistakes and (many := len(groupings(self))) > limits.GROUPINGS:
             message = f"gives {many} groupings; the limit is {limits.GROUPINGS}. List those needed."
             mistakes.append(Mistake(("intersections",), message))
+        if not mistakes:
+            mistakes += inside_mistakes(self, path_of(self))
         mistakes += _later_rejections(self)
         if mistakes:
             raise Mistakes(mistakes)
@@ -138,6 +150,12 @@ def groupings(contract: Contract) -> list[Grouping]:
     found = {grouping for size in range(widest + 1) for grouping in combinations(places, size)}
     found |= {grouping_of(contract, names) for names in listed}
     return sorted(found, key=lambda grouping: (len(grouping), grouping))
+
+
+def dated_groupings(contract: Contract) -> list[Grouping]:
+    """Those of `trend`: overall, each attribute, and what a check on a period asks for."""
+    asked = {grouping_of(contract, by) for c in contract.checks if c.is_dated for by in c.by}
+    return [grouping for grouping in groupings(contract) if len(grouping) < 2 or grouping in asked]
 
 
 def as_data(contract: Contract) -> dict[str, Any]:

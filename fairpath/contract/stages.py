@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from fairpath import limits
-from fairpath.contract.base import Number, Part, Scalar, Text, Texts
+from fairpath.contract.base import Number, Part, Scalar, Text, Texts, as_list
 from fairpath.contract.conditions import Sql
 from fairpath.matching import match_key, name_key
 from fairpath.names import State
@@ -75,6 +75,23 @@ Test = Annotated[
 ]
 
 
+def _names_its_column(test: Match) -> Match:
+    if not (test.column or test.sql):
+        raise ValueError("needs a `column` to read, as in {column: c, is: [yes]}.")
+    return test
+
+
+#: A yes/no column by its name, or a test that names its column.
+YesNo = Annotated[
+    Match,
+    AfterValidator(_names_its_column),
+    BeforeValidator(
+        lambda given: given if isinstance(given, Mapping | Match) else {"column": given},
+        json_schema_input_type=Match | str,
+    ),
+]
+
+
 def _refuse_overlap(tests: Mapping[str, Match | None], column: str) -> None:
     """A value that two tests list would always go to the first, whatever the user meant."""
     owners: dict[tuple[str, str], str] = {}
@@ -108,6 +125,23 @@ class Stage(Part):
     """In an event log with an `outcome`: the activities of this stage. Default: its name."""
     attempt: Attempt | None = None
     """In an event log: which of a case's events decides."""
+    score: Text | None = None
+    """The column of a model's scores. It adds `scores`, `calibration` and `thresholds`."""
+    rank: Text | None = None
+    """The column of places in a list, from 1. It adds `exposure` and `recall`."""
+    cutoffs: Annotated[
+        tuple[Annotated[int, Field(ge=1, le=10**15)], ...],
+        BeforeValidator(as_list, json_schema_input_type=int | list[int]),
+    ] = Field(default=(), max_length=20)
+    """The ranks at which `recall` is given. Default: 1, 3, 5 and 10."""
+    reason: Text | None = None
+    """The column that says why a case left. It adds `reasons`."""
+    recommendation: YesNo | None = None
+    """Whether the model advised a pass. It adds the override metrics."""
+    referral: Text | None = None
+    """The column that says why a case was sent for review. It adds `referrals`."""
+    capacity: Annotated[int, Field(ge=0, le=10**15)] | None = None
+    """How many cases this stage has room for. It adds `capacity`."""
 
     def tests(self) -> Iterator[tuple[State, Match]]:
         """The tests that are given, in the order in which they are tried."""
@@ -120,6 +154,8 @@ class Stage(Part):
         _refuse_overlap(
             {str(state): test for state, test in self.tests()}, self.column or self.name
         )
+        if self.cutoffs and not self.rank:
+            raise ValueError("has `cutoffs`, which are ranks. Add `rank: COLUMN`.")
         return self
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from fairpath import limits
 from fairpath.counting.engines import Engine, EngineName, engine_for
 from fairpath.counting.expressions import narrow
+from fairpath.counting.gathering import settled
 from fairpath.counting.guard import TooManyCells, TooManyValues
 from fairpath.counting.keys import Key, Plan, attribute_key
 from fairpath.counting.local import Progress
@@ -15,7 +16,7 @@ from fairpath.counting.part_checks import signatures
 from fairpath.counting.saved import count_files, read_counts
 from fairpath.counting.tables import Table, blaming, first_guess, open_tables
 from fairpath.counting.tally import Facts, Tally, merged
-from fairpath.errors import InputError
+from fairpath.errors import ContractError, InputError
 from fairpath.wording import quoted
 
 
@@ -28,20 +29,27 @@ def count(
     to_save: bool = False,
 ) -> Tally:
     """The tally of a log, or of the count files given in its place."""
+    if plan.window.has_dates and not plan.dated_by:
+        raise ContractError("--since and --until need dates. Add `period: {column: COLUMN}`.")
     if files := count_files(log):
-        saved = read_counts(files, plan)
-        return replace(saved, cells=_within_limits(saved.cells, plan))
+        if plan.window.has_dates:
+            raise InputError(
+                "--since and --until cannot narrow count files. Give only the parts that are "
+                "wanted, or audit the log itself."
+            )
+        return _within_limits(read_counts(files, plan), plan)
     engine = engine_for(log, plan, engine_name, progress)
     tables = open_tables(log, plan, engine.open)
     with blaming(tables):
-        cells, facts = _settled(engine, plan, tables)
+        tally = _settled(engine, plan, tables)
+        facts = tally.facts
         reports = list(map(engine.report, tables))
     facts.add("rows_declared", n=tables[0].source.rows)
     facts.add("rows_undeclared", n=facts.total("rows_read") * (tables[0].source.rows is None))
     inputs, log_files = [each for read, _ in reports for each in read], len(reports[0][0])
     if log_files == 1 and inputs[0].rows is None:
         inputs[0] = replace(inputs[0], rows=facts.total("rows_read"))
-    tally = Tally(cells, facts, tuple(inputs), tuple(n for _, notes in reports for n in notes))
+    tally = replace(tally, inputs=tuple(inputs), notes=tuple(n for _, ns in reports for n in ns))
     return (
         replace(tally, signatures=tuple(signatures(tally, log_files, plan.contract)))
         if to_save
@@ -49,7 +57,7 @@ def count(
     )
 
 
-def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> tuple[pl.DataFrame, Facts]:
+def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> Tally:
     """Counts until no column proves to have too many values, or to be spelt another way."""
     spellings = first_guess(tables, Facts())
     can_narrow = {k for k in plan.keys if k.kind in ("value", "stray")}
@@ -57,7 +65,7 @@ def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> tuple[pl.DataFr
     while True:
         spellings = replace(spellings, facts=Facts())
         try:
-            cells = engine.count(tables, plan, spellings, narrowed)
+            cells, facets = engine.count(tables, plan, spellings, narrowed)
             if cells.height > limits.CELLS:
                 raise TooManyCells
         except TooManyValues as many:
@@ -71,12 +79,13 @@ def _settled(engine: Engine, plan: Plan, tables: list[Table]) -> tuple[pl.DataFr
         else:
             if not (corrections := spellings.corrections()):
                 spellings.note_readings()
-                return _within_limits(cells, plan), spellings.facts
+                return _within_limits(Tally(cells, spellings.facts, facets=facets), plan)
             spellings = replace(spellings, settled={**spellings.settled, **corrections})
 
 
-def _within_limits(cells: pl.DataFrame, plan: Plan) -> pl.DataFrame:
+def _within_limits(tally: Tally, plan: Plan) -> Tally:
     """Applies the limits exactly, so that no result depends on what the scan's samples saw."""
+    cells, facets = tally.cells, tally.facets
     for key in plan.keys:
         values = cells[key.name].drop_nulls() if key.is_limited and key.name in cells else None
         if values is not None and values.n_unique() > limits.DISTINCT_VALUES:
@@ -84,9 +93,11 @@ def _within_limits(cells: pl.DataFrame, plan: Plan) -> pl.DataFrame:
                 raise _too_many_values(key, plan)
             fewer = narrow(pl.col(key.name), pl.String(), plan.known_values(key))
             cells = merged(cells.with_columns(fewer.alias(key.name)))
+            facets = {n: table.with_columns(fewer.alias(key.name)) for n, table in facets.items()}
     if cells.height > limits.CELLS:
         raise _too_many_cells()
-    return cells
+    facets = {facet.name: settled(facets[facet.name], facet, tally.facts) for facet in plan.facets}
+    return replace(tally, cells=cells, facets=facets)
 
 
 def _too_many_values(key: Key, plan: Plan) -> InputError:

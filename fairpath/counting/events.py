@@ -12,6 +12,7 @@ from fairpath.contract.conditions import columns_in
 from fairpath.contract.shapes import Events
 from fairpath.contract.stages import Match
 from fairpath.counting.case_values import CaseValues
+from fairpath.counting.event_probing import EventProber
 from fairpath.counting.event_states import (
     NO_EVENT,
     Kinds,
@@ -21,17 +22,16 @@ from fairpath.counting.event_states import (
     kinds_of,
 )
 from fairpath.counting.expressions import KeyReader
+from fairpath.counting.facets import DAY, Answer
 from fairpath.counting.keys import Step
 from fairpath.counting.operands import inner_name
+from fairpath.counting.probing import Prober, answered
 from fairpath.counting.scan import FLAG, KEEP, flag
 from fairpath.counting.states import CODE, UNEXPECTED, Reading
 from fairpath.counting.tally import SUM, Facts
 from fairpath.counting.timeline import Timeline, time_flags, timeline
 
 Columns = dict[str, Any]
-
-#: What a test says of a row. A case takes the highest of its rows' answers.
-_EMPTY, _NO, _UNREADABLE, _YES = range(4)
 
 
 def state_name(place: int) -> str:
@@ -70,37 +70,41 @@ class Folder:
             columns[inner_name(column)], columns[flag("conflict", column)] = values.of(column)
         if plan.contract.where:
             columns[KEEP] = self._kept(values, plan.contract.where)
-        return pl.DataFrame(columns | self._stages(values))
+        kinds = kinds_of(line.rows, plan.stage_keys, self.reader)
+        columns |= self._stages(values, kinds)
+        if (prober := Prober(self.reader)).names:
+            said = [kinds.of_events(event_state(step, self.events)) for step in plan.steps]
+            states = [columns[state_name(place)] for place in range(len(said))]
+            columns |= EventProber(prober, values, said, states).columns()
+        if plan.window.has_dates:
+            inside = pl.select(plan.window.holds(pl.lit(columns[DAY]))).to_series()
+            columns[KEEP] = inside & columns[KEEP] if KEEP in columns else inside
+        return pl.DataFrame(columns)
 
     def _kept(self, values: CaseValues, where: str) -> pl.Series:
         """`where` keeps a case if it holds on any row, with empty cells filled from the case."""
         holds = self.reader.condition(where)
-        answer = pl.when(holds).then(_YES).when(~holds).then(_NO).otherwise(_EMPTY)
+        answer = (
+            pl.when(holds)
+            .then(Answer.YES.value)
+            .when(~holds)
+            .then(Answer.NO.value)
+            .otherwise(Answer.EMPTY.value)
+        )
         answers = values.filled(columns_in(where)).with_columns(answer=answer)["answer"]
         best = pl.Series(values.timeline.highest(answers.to_numpy()))
-        return best.replace_strict({_YES: True, _NO: False}, default=None, return_dtype=pl.Boolean)
+        return best.replace_strict(
+            {Answer.YES.value: True, Answer.NO.value: False}, default=None, return_dtype=pl.Boolean
+        )
 
     def _applies(self, values: CaseValues, place: int, step: Step, test: Match) -> NDArray[Any]:
         """Each case's answer to `applies`, which is read as `where` is."""
-        key, reading = step.key(test), Reading(step)
-        keys = [key, key.sibling("stray")] if key.kind == "bounds" else [key]
-        rows = values.filled(columns_in(test.sql) if test.sql else [key.source])
-        kinds = kinds_of(rows, keys, self.reader)
-        kinds.record(self.facts, "unexpected", str(place), reading.unreadable(test))
-        answer = (
-            pl.when(reading.holds(test))
-            .then(_YES)
-            .when(reading.unreadable(test).is_not_null())
-            .then(_UNREADABLE)
-            .when(reading.is_empty(test) & (test.kind != "present"))
-            .then(_EMPTY)
-            .otherwise(_NO)
-        )
-        return values.timeline.highest(kinds.of_events(answer))
+        kinds, answers = answered(values.filled(step.key(test).columns), step, test, self.reader)
+        kinds.record(self.facts, "unexpected", str(place), Reading(step).unreadable(test))
+        return values.timeline.highest(answers)
 
-    def _stages(self, values: CaseValues) -> Columns:
+    def _stages(self, values: CaseValues, kinds: Kinds) -> Columns:
         plan, line = self.reader.plan, values.timeline
-        kinds = kinds_of(line.rows, plan.stage_keys, self.reader)
         for key in plan.stage_keys:
             if key.is_text:
                 kinds.record(self.facts, "value", key.name, pl.col(key.name))
@@ -110,9 +114,9 @@ class Folder:
             columns |= self._stage(line, kinds, place, step)
             if step.stage.applies:
                 answer = self._applies(values, place, step, step.stage.applies)
-                columns[state_name(place)][answer < _YES] = CODE["skipped"]
-                columns[state_name(place)][answer == _UNREADABLE] = UNEXPECTED
-                undecided[place] = answer == _EMPTY
+                columns[state_name(place)][answer < Answer.YES.value] = CODE["skipped"]
+                columns[state_name(place)][answer == Answer.UNREADABLE.value] = UNEXPECTED
+                undecided[place] = answer == Answer.EMPTY.value
         if undecided:
             states = np.array([columns[state_name(place)] for place in range(len(plan.steps))])
             for place, entered in enumerate(_entered(states, plan.contract.out_of_order)):

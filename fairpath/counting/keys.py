@@ -9,6 +9,8 @@ from fairpath.contract.conditions import columns_in
 from fairpath.contract.groups import Attribute, Stratum
 from fairpath.contract.model import Contract, path_of
 from fairpath.contract.stages import Match, Stage
+from fairpath.counting.facets import Facet, facets_of
+from fairpath.counting.window import EVERYTHING, Window
 from fairpath.matching import NO, NOT_AVAILABLE, YES, match_key, name_key
 
 #: Stands for every value that the contract does not list, in a column with too many to keep.
@@ -49,6 +51,11 @@ class Key:
     @property
     def is_limited(self) -> bool:
         return self.kind in ("group", "value", "stray")
+
+    @property
+    def columns(self) -> list[str]:
+        """The name keys of the columns that it reads."""
+        return list(map(name_key, columns_in(self.source) if self.is_sql else [self.source]))
 
     def sibling(self, kind: Kind) -> "Key":
         return Key(kind, self.source, self.is_sql)
@@ -110,6 +117,20 @@ class Plan:
     """Everything that counting needs to know of a contract."""
 
     contract: Contract
+    window: Window = EVERYTHING
+
+    @cached_property
+    def facets(self) -> list[Facet]:
+        return list(facets_of(self.contract))
+
+    @cached_property
+    def dated_by(self) -> str | None:
+        """The column that dates cases, if anything asks for their dates."""
+        contract = self.contract
+        if contract.period:
+            return contract.period.column
+        asked = self.window.has_dates or contract.quality.max_age_days is not None
+        return contract.events.time if contract.events and asked else None
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -165,8 +186,7 @@ class Plan:
     @cached_property
     def case_columns(self) -> list[str]:
         """The name keys of the columns that those keys read."""
-        read = (columns_in(key.source) if key.is_sql else [key.source] for key in self.case_keys)
-        return list(dict.fromkeys(name_key(column) for columns in read for column in columns))
+        return list(dict.fromkeys(column for key in self.case_keys for column in key.columns))
 
     @cached_property
     def stage_keys(self) -> list[Key]:
@@ -191,6 +211,8 @@ class Plan:
         for name, attribute in self.traits:
             if attribute_key(name, attribute).source == key.source:
                 listed += [*attribute.missing, *(v for vs in attribute.merge.values() for v in vs)]
+        tests = [probe.test for facet in self.facets for probe in facet.probes if probe.test]
+        listed += [v for t in tests if name_key(t.column or "") == key.source for v in t.listed]
         if self.contract.events:
             listed += [name for s in self.steps for name in s.stage.activity or [s.stage.name]]
         words = NOT_AVAILABLE if key.kind == "listed" else YES | NO | NOT_AVAILABLE
@@ -217,6 +239,7 @@ class Plan:
         if contract.label and contract.label.weight:
             uses.append((contract.label.weight, "label"))
         uses += [(column, "join") for join in contract.join for column in join.key]
+        uses += [(column, facet.title) for facet in self.facets for column in facet.columns]
         first: dict[str, tuple[str, str]] = {}
         for use in uses:
             first.setdefault(name_key(use[0]), use)

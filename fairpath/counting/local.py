@@ -6,15 +6,17 @@ import polars as pl
 
 from fairpath.counting.events import Folder
 from fairpath.counting.expressions import KeyReader
+from fairpath.counting.gathering import Gatherer
 from fairpath.counting.ids import HashStore, id_hash, id_is_empty, repeated_ids
 from fairpath.counting.joins import joined
 from fairpath.counting.keys import Key, Plan
 from fairpath.counting.operands import Operands
 from fairpath.counting.partitions import lazily, partitions, scratch_folder
+from fairpath.counting.probing import Prober
 from fairpath.counting.scan import FLAG, ID_HASH, KEEP, Scan, cases_in_row
 from fairpath.counting.spellings import Spellings
 from fairpath.counting.tables import Table
-from fairpath.counting.tally import Facts
+from fairpath.counting.tally import Counted, Facts
 
 #: Told the rows read so far, and how many there are if that is known.
 Progress = Callable[[int, int | None], None]
@@ -26,11 +28,12 @@ def count_rows(
     spellings: Spellings,
     narrowed: frozenset[Key],
     hashes: HashStore | None = None,
-) -> pl.DataFrame:
+) -> Counted:
     """The cells of rows that have all their columns. What else is seen goes to the facts."""
     contract, schema, facts = plan.contract, rows.collect_schema(), spellings.facts
     operands = Operands(schema, spellings)
     reader = KeyReader(plan, operands, narrowed)
+    prober = Prober(reader)
     if contract.events:
         folder = Folder(reader, contract.events, facts)
 
@@ -49,15 +52,26 @@ def count_rows(
             *map(reader.expression, plan.case_keys),
             pl.exclude(list(schema.keys() - _flags(schema))),
         )
-        return Scan(plan.case_keys, facts).cells(keyed)
+        probed = Gatherer(plan, facts, prober.names, lambda batch: batch[prober.names])
+        return Scan(plan.case_keys, facts, None, probed if prober.names else None).counted(keyed)
     columns = [*map(reader.expression, plan.keys), *map(pl.col, sorted(_flags(schema)))]
-    if contract.where:
-        columns.append(reader.condition(contract.where).alias(KEEP))
+    if (scope := _scope(reader)) is not None:
+        columns.append(scope.alias(KEEP))
     if contract.count:
         columns.append(cases_in_row(operands, operands.column(contract.count)))
     if contract.case_id:
         columns.append(id_hash(contract.case_id, schema).alias(ID_HASH))
-    return Scan(plan.keys, facts, hashes).cells(rows.select(columns))
+    gatherer = Gatherer(plan, facts, prober.reads, prober.of_rows) if prober.names else None
+    columns += map(pl.col, prober.reads)
+    return Scan(plan.keys, facts, hashes, gatherer).counted(rows.select(columns))
+
+
+def _scope(reader: KeyReader) -> pl.Expr | None:
+    plan = reader.plan
+    tests = [reader.condition(plan.contract.where)] if plan.contract.where else []
+    if plan.dated_by and plan.window.has_dates:
+        tests.append(plan.window.holds(Prober(reader).moment(plan.dated_by).dt.date()))
+    return pl.all_horizontal(tests) if tests else None
 
 
 def _flags(schema: pl.Schema) -> set[str]:
@@ -86,7 +100,8 @@ def watched(
 
 def in_scope(rows: pl.LazyFrame, plan: Plan, spellings: Spellings) -> pl.LazyFrame:
     reader = KeyReader(plan, Operands(rows.collect_schema(), spellings))
-    return rows.filter(reader.condition(plan.contract.where)) if plan.contract.where else rows
+    scope = _scope(reader)
+    return rows if scope is None else rows.filter(scope)
 
 
 def count_locally(
@@ -95,7 +110,7 @@ def count_locally(
     spellings: Spellings,
     narrowed: frozenset[Key],
     progress: Progress | None,
-) -> pl.DataFrame:
+) -> Counted:
     contract, facts, log = plan.contract, spellings.facts, tables[0]
     rows = watched(log.frame(), facts, lambda n: progress(n, log.source.rows) if progress else None)
     rows = with_joins(rows, tables, facts)

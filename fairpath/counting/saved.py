@@ -35,7 +35,12 @@ _SHAPING: dict[str, tuple[str, ...]] = {
     "groups": ("reference",),
     "strata": (),
     "within": (),
-    "stages": ("owner",),
+    "stages": ("owner", "cutoffs", "capacity"),
+    "measures": ("after",),
+    "appeals": (),
+    "explore": (),
+    "period": ("baseline", "min_shift"),
+    "versions": (),
 }
 
 
@@ -54,19 +59,22 @@ def counting_terms(contract: Contract) -> dict[str, Any]:
 
 
 def as_bytes(tally: Tally, plan: Plan) -> bytes:
-    terms = counting_terms(plan.contract)
+    terms, tables = counting_terms(plan.contract), {_CELLS: tally.cells, **tally.facets}
     record = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "fingerprint": digest(terms),
         "counted_with": terms,
-        "tables": {_CELLS: tally.cells.columns},
+        "tables": {name: table.columns for name, table in tables.items()},
         "facts": [[*fact, n] for fact, n in sorted(tally.facts.counts.items())],
         "inputs": list(map(asdict, tally.inputs)),
         "notes": list(map(asdict, tally.notes)),
         "signatures": tally.signatures,
     }
-    rows = tally.cells.sort(pl.all()).with_columns(pl.lit(_CELLS).alias(_TABLE))
+    rows = pl.concat(
+        (t.sort(pl.all()).with_columns(pl.lit(n).alias(_TABLE)) for n, t in tables.items()),
+        how="diagonal",
+    )
     rows.write_parquet(buffer := io.BytesIO(), metadata={_KEY: json.dumps(record)})
     return buffer.getvalue()
 
@@ -128,12 +136,16 @@ def _read(file: str, plan: Plan) -> Tally:
                 "Use the contract that it was counted with, or count its log again."
             )
         rows = pl.read_parquet(Path(file).read_bytes())
+        tables = {
+            name: rows.filter(pl.col(_TABLE) == name).select(record["tables"][name])
+            for name in [_CELLS, *(facet.name for facet in plan.facets)]
+        }
         tally = Tally(
-            rows.filter(pl.col(_TABLE) == _CELLS).select(record["tables"][_CELLS]),
+            tables.pop(_CELLS),
             Facts({(kind, subject, value): n for kind, subject, value, n in record["facts"]}),
             tuple(Input(**each) for each in record["inputs"]),
             tuple(Note(**each) for each in record["notes"]),
         )
-        return replace(tally, signatures=tuple(record["signatures"]))
+        return replace(tally, signatures=tuple(record["signatures"]), facets=tables)
     except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
         raise InputError(f"The count file {name} is damaged. Count its log again.") from None

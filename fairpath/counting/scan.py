@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from fairpath import limits
+from fairpath.counting.gathering import Gatherer
 from fairpath.counting.guard import Guard
 from fairpath.counting.ids import HashStore
 from fairpath.counting.keys import Key
 from fairpath.counting.operands import Operand, Operands
-from fairpath.counting.tally import CASES, SUM, Facts, merged
+from fairpath.counting.tally import CASES, SUM, Counted, Facts, merged
 from fairpath.errors import InputError
 from fairpath.values.text import as_text
 
@@ -41,11 +42,15 @@ class Scan:
     keys: Sequence[Key]
     facts: Facts
     hashes: HashStore | None = None
+    gatherer: Gatherer | None = None
 
-    def cells(self, frame: pl.LazyFrame) -> pl.DataFrame:
+    def counted(self, frame: pl.LazyFrame) -> Counted:
         schema = frame.collect_schema()
         sums = [name for name in schema if name.startswith(SUM)]
         keys = [n for n in schema if n not in (KEEP, ID_HASH) and not n.startswith((SUM, FLAG))]
+        keys = [name for name in keys if not (self.gatherer and name in self.gatherer.reads)]
+        if self.gatherer:  # so that a log with no rows still gives each table its columns
+            self.gatherer.add(pl.DataFrame(schema=schema), keys)
         watched = frame.map_batches(
             self._watcher(keys, sums),
             schema={name: schema[name] for name in [*keys, *sums]},
@@ -67,7 +72,10 @@ class Scan:
             raise InputError(f"The log has over {limits.CASES:,} cases. Check the `count` column.")
         texts = [as_text(pl.col(k.name), schema[k.name]) for k in self.keys if k.is_text]
         summed = pl.selectors.starts_with(SUM).cast(pl.Int64)
-        return merged(cells.with_columns(texts).select(*keys, summed))
+        facets = self.gatherer.tables() if self.gatherer else {}
+        return merged(cells.with_columns(texts).select(*keys, summed)), {
+            name: merged(table.with_columns(texts)) for name, table in facets.items()
+        }
 
     def _watcher(self, keys: list[str], sums: list[str]) -> Callable[[pl.DataFrame], pl.DataFrame]:
         guard = Guard(self.keys)
@@ -87,6 +95,8 @@ class Scan:
             if ID_HASH in batch and self.hashes:
                 self.hashes.add(batch[ID_HASH].drop_nulls().to_numpy())
             guard.inspect(batch[keys])
+            if self.gatherer:
+                self.gatherer.add(batch, keys)
             return batch[[*keys, *sums]]
 
         return watch

@@ -21,7 +21,7 @@ from fairpath.counting.local import count_rows, in_scope, watched
 from fairpath.counting.operands import inner_name
 from fairpath.counting.spellings import Spellings
 from fairpath.counting.tables import Table
-from fairpath.counting.tally import Fact, Facts, merged
+from fairpath.counting.tally import Counted, Fact, Facts, merged
 from fairpath.errors import ContractError, InputError
 from fairpath.sources import Input, Note, open_log
 
@@ -59,7 +59,7 @@ def _refusals() -> Iterator[None]:
 @_refusals()
 def count_on_spark(
     opener: Opener, tables: list[Table], plan: Plan, spellings: Spellings, narrowed: frozenset[Key]
-) -> pl.DataFrame:
+) -> Counted:
     contract, facts = plan.contract, spellings.facts
     rows = opener.rows(tables[0])
     for table in tables:
@@ -69,9 +69,10 @@ def count_on_spark(
     if contract.events:
         rows = Remote.of(rows.in_spark().repartition(*rows.names(ids)), rows.schema)
     # Workers get the contract without its joins, which may hold frames.
-    sent, habits = Plan(contract.model_copy(update={"join": ()})), replace(spellings, facts=Facts())
+    sent = Plan(contract.model_copy(update={"join": ()}), plan.window)
+    habits = replace(spellings, facts=Facts())
 
-    def count(partition: pl.LazyFrame) -> tuple[pl.DataFrame, Counter[Fact]]:
+    def count(partition: pl.LazyFrame) -> tuple[Counted, Counter[Fact]]:
         own = replace(habits, facts=Facts())
         cells = count_rows(watched(partition, own.facts), sent, own, narrowed)
         return cells, own.facts.counts
@@ -87,7 +88,9 @@ def count_on_spark(
     if ids and not contract.events:
         keys = rows.then(ids_in_scope)
         facts.add("repeated_id", n=_repeats(keys.in_spark(), keys.names(ids)))
-    return merged(pl.concat(cells))
+    return merged(pl.concat(core for core, _ in cells)), {
+        name: pl.concat(facets[name] for _, facets in cells) for name in cells[0][1]
+    }
 
 
 def _repeats(frame: Any, key: list[str]) -> int:

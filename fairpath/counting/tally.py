@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -12,6 +12,8 @@ from fairpath.sources import Input, Note
 #: Columns of the cells that are summed start with this; the rest are keys.
 SUM = "sum:"
 CASES = SUM + "cases"
+#: In a facet of numbers: their sum, which keeps means exact when the numbers are put on a grid.
+TOTAL = SUM + "value"
 
 #: What was counted, where, and for which value: ("left_out", "", ""), ("clue", "income", ",").
 Fact = tuple[str, str, str]
@@ -54,6 +56,12 @@ class Tally:
     notes: tuple[Note, ...] = ()
     signatures: tuple[str, ...] = ()
     """A mark for each file that was counted, where the tally is to be saved."""
+    facets: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    """For each facet's name, the cells split by its probes as well."""
+
+
+#: The cells, and each facet's.
+Counted = tuple[pl.DataFrame, dict[str, pl.DataFrame]]
 
 
 def merged(cells: pl.DataFrame) -> pl.DataFrame:
@@ -63,7 +71,7 @@ def merged(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 def added(tallies: Iterable[Tally]) -> Tally:
-    """The tally of disjoint sets of cases together."""
+    """The tally of disjoint sets of cases together. Its facets are still to be settled."""
     parts = list(tallies)
     return Tally(
         merged(pl.concat([part.cells.select(parts[0].cells.columns) for part in parts])),
@@ -71,4 +79,5 @@ def added(tallies: Iterable[Tally]) -> Tally:
         tuple(item for part in parts for item in part.inputs),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         tuple(signature for part in parts for signature in part.signatures),
+        {name: pl.concat(part.facets[name] for part in parts) for name in parts[0].facets},
     )

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-from fairpath.contract.model import Contract
 from fairpath.disclosure.published import Published
 
 

@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+from fairpath.counting.facets import Probe
 
 from fairpath.contract.groups import Attribute, Stratum
 from fairpath.counting.keys import attribute_key
-from fairpath.counting.states import is_stray, matched_name
+from fairpath.counting.states import is_stray, matched_name, with_match_keys
 from fairpath.counting.tally import CASES
 from fairpath.errors import InputError
 from fairpath.matching import match_key
@@ -76,6 +79,15 @@ def _natural(name: str) -> list[tuple[int, str]]:
     return [
         (len(digits), digits or text) for digits, text in re.findall(r"(\d+)|(\D)", name.casefold())
     ]
+
+
+def named_values(cells: pl.DataFrame, probe: Probe) -> tuple[list[str], NDArray[np.int64]]:
+    """The values of a probe of text, named and ordered as groups are, and each cell's place."""
+    key = attribute_key(column := probe.columns[0], Attribute())
+    written = with_match_keys(cells.select(CASES, pl.col(probe.name).alias(key.name)), [key])
+    grouped, values = group_cells(written, column, Attribute())
+    codes = values.cast(pl.Enum(list(grouped.sizes))).to_physical()
+    return list(grouped.sizes), codes.to_numpy().astype(np.int64)
 
 
 def group_cells(cells: pl.DataFrame, name: str, attribute: Attribute) -> tuple[Grouped, pl.Series]:

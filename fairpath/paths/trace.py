@@ -1,7 +1,7 @@
 """Follows each cell along the path, from the first stage to where it left."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from fairpath.contract.groups import Attribute
 from fairpath.counting.events import attempts_name, state_name, tries_name
 from fairpath.counting.keys import Plan, Step
 from fairpath.counting.states import CODE, UNEXPECTED, Reading, matched_name, with_match_keys
-from fairpath.counting.tally import CASES, Tally, merged
+from fairpath.counting.tally import CASES, SUM, Tally, merged
 from fairpath.matching import NOT_AVAILABLE
 from fairpath.names import LABELS
 from fairpath.paths.groups import Grouped, group_cells, tallied
@@ -18,6 +18,7 @@ from fairpath.values.text import among
 
 LABEL, PART, STRATUM, WEIGHT = "label", "part", "stratum", "weight"
 UNLABELLED = LABELS.index("unknown")
+_MEANT = "meant: "
 
 #: How many cases have an unexpected value, and how often each such value occurs.
 Unexpected = tuple[int, Mapping[str, int]]
@@ -52,6 +53,9 @@ class Paths:
 
     na_as_refusal: Mapping[int | None, int]
     """For each stage's place, and None for the label: the cases that fail by an unlisted NA."""
+
+    facets: Mapping[str, pl.DataFrame]
+    """For each facet's name, the same cells split by its probes."""
 
     def cases(self, chosen: pl.Expr | None = None) -> int:
         cases = pl.col(CASES) if chosen is None else pl.col(CASES).filter(chosen)
@@ -107,8 +111,9 @@ def _in_groups(
     return cells, pl.DataFrame(names), attributes, [*within, *strata]
 
 
-def _details(cells: pl.DataFrame, kept: list[str], plan: Plan) -> dict[str, pl.DataFrame]:
-    details = {STRATUM: merged(cells.select(*kept, STRATUM))} if plan.contract.strata else {}
+def details_of(cells: pl.DataFrame, kept: list[str], plan: Plan) -> dict[str, pl.DataFrame]:
+    stratified = plan.contract.strata and STRATUM in cells
+    details = {STRATUM: merged(cells.select(*kept, STRATUM))} if stratified else {}
     if plan.weight:
         weight = pl.col(plan.weight.name).cast(pl.Float64).alias(WEIGHT)
         valid = weight.is_between(1e-9, limits.CASES) & (pl.col(LABEL) != UNLABELLED)
@@ -118,7 +123,7 @@ def _details(cells: pl.DataFrame, kept: list[str], plan: Plan) -> dict[str, pl.D
 
 def cell_by_cell(paths: Paths) -> pl.DataFrame:
     """The part, groups and states of each row of `paths.tally.cells`, in the same order."""
-    return trace(paths.tally, paths.plan, merge=lambda cells: cells).cells.drop(LABEL)
+    return trace(replace(paths.tally, facets={}), paths.plan, merge=lambda cells: cells).cells.drop(LABEL)
 
 
 def trace(
@@ -170,7 +175,7 @@ def trace(
         plan,
         tally,
         merge(cells.select(kept)),
-        _details(cells, kept, plan),
+        details_of(cells, kept, plan),
         parts,
         tuple(attributes),
         tuple(splits),
@@ -178,7 +183,30 @@ def trace(
         out_of_order,
         undecided,
         refusals,
+        _facets(tally, cells, kept, plan),
     )
+
+
+def _facets(
+    tally: Tally, cells: pl.DataFrame, kept: list[str], plan: Plan
+) -> dict[str, pl.DataFrame]:
+    """What a cell's keys mean is known by now, so each facet looks it up."""
+    keys = tally.cells.select(~pl.selectors.starts_with(SUM)).columns
+    meant = [name for name in kept if not name.startswith(SUM)]
+    meant += [plan.weight.name] if plan.weight else []
+    # The states of an event log are keys too, but here they have been put in order.
+    known = pl.concat(
+        [tally.cells.select(keys), cells.select(meant).rename(lambda name: _MEANT + name)],
+        how="horizontal",
+    )
+    return {
+        name: merged(
+            table.join(known, on=keys, nulls_equal=True)
+            .drop(keys)
+            .rename(lambda name: name.removeprefix(_MEANT))
+        ).sort(pl.all())
+        for name, table in tally.facets.items()
+    }
 
 
 def _unexpected(odd: pl.DataFrame, step: Step) -> Unexpected:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
-from fairpath.contract.conditions import columns_in
 from fairpath.contract.model import place_of
 from fairpath.counting.keys import Key, Step, attribute_key
 from fairpath.matching import BLANKS, NO, NOT_AVAILABLE, YES, match_key, name_key
@@ -76,7 +75,7 @@ def _is_private(paths: Paths, key: Key) -> bool:
     contract = paths.plan.contract
     joined = [column for join in contract.join for pair in join.key.items() for column in pair]
     ids = set(map(name_key, [*contract.case_id, *joined]))
-    return not ids.isdisjoint(map(name_key, columns_in(key.source) if key.is_sql else [key.source]))
+    return not ids.isdisjoint(key.columns)
 
 
 def _seen(paths: Paths, key: Key, in_events: bool = False) -> Mapping[str, int]:

@@ -74,6 +74,16 @@ class Groups:
         """For each group, the group of all cases in its part."""
         return np.flatnonzero(self.grouping == 0)[self.part]
 
+    def homes(self, cells: Ints) -> Ints:
+        """For each grouping, the group that holds each of these rows of a part and its codes."""
+        known = pl.DataFrame(np.column_stack([self.part, self.codes]), orient="row").with_row_index()
+        homes = []
+        for grouping in self.groupings:
+            kept = np.isin(np.arange(cells.shape[1]) - 1, [-1, *grouping])
+            wanted = pl.DataFrame(np.where(kept, cells, ROLLED_UP), orient="row")
+            homes.append(wanted.join(known, on=wanted.columns, maintain_order="left")["index"])
+        return np.column_stack(homes).astype(np.int64)
+
     def blocks(self, chosen: Bools) -> list[Ints]:
         """The chosen groups of each block that has any."""
         groups = np.flatnonzero(chosen)
@@ -103,3 +113,14 @@ class Groups:
     def others(self) -> Ints:
         """The groups that have a reference other than themselves."""
         return np.flatnonzero((self.reference >= 0) & (self.reference != np.arange(len(self))))
+
+
+@dataclass(frozen=True)
+class Derived(Groups):
+    """Groups whose references are given, not chosen among them."""
+
+    references: Ints
+
+    @cached_property
+    def reference(self) -> Ints:
+        return self.references

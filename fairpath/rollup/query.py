@@ -63,7 +63,7 @@ def _refuse_too_many(paths: Paths, sets: Sequence[Grouping], detail: str | None)
             raise InputError(
                 f"Groups times stages{f' times each {detail}' if detail else ''} come to more than "
                 f"the limit of {limit:,}. List only the `intersections` that you need, or make "
-                "values coarser with `merge` or `bins`."
+                "values coarser with `merge` or `bins`, or periods longer."
             )
 
 
@@ -86,8 +86,9 @@ def _rolled_up(paths: Paths, sets: Sequence[Grouping], detail: str | None = None
     return rows.with_columns(pl.col(attributes).fill_null(ROLLED_UP), grouping=place)
 
 
-def roll_up(paths: Paths) -> Counts:
-    sets, slots = groupings(paths.plan.contract), slots_of(paths)
+def roll_up(paths: Paths, sets: Sequence[Grouping] | None = None) -> Counts:
+    """`sets` are the groupings; by default, all that the contract asks for."""
+    sets, slots = sets or groupings(paths.plan.contract), slots_of(paths)
     key = [PART, "grouping", *attribute_names(paths)]
     rows = _rolled_up(paths, sets)
     keys = rows.select(key).unique().sort(key).with_row_index("group")

@@ -1,0 +1,55 @@
+"""The table `reasons`: why cases left a stage, and which reasons its gap is made of."""
+
+import numpy as np
+import polars as pl
+
+from fairpath import limits
+from fairpath.analyses.definitions import OPEN
+from fairpath.analyses.inside.seen import Seen
+from fairpath.analyses.inside.shares import Share, rates_of, yardsticks
+from fairpath.analyses.table import Figures, beside
+from fairpath.counting.facets import Probe
+from fairpath.errors import InputError
+from fairpath.names import LEAVES
+from fairpath.paths.groups import named_values
+from fairpath.rollup.breakdown import Located
+from fairpath.rollup.groups import Bools, Ints
+from fairpath.stats.rates import quietly
+from fairpath.wording import quoted
+
+
+def categories(located: Located, probe: Probe, wanted: Bools) -> tuple[list[str], Ints]:
+    """The values that these rows have, and each row's place among them from 1; 0 for the rest."""
+    names, codes = named_values(located.rows.filter(wanted), probe)
+    if len(names) > limits.REASONS:
+        raise InputError(
+            f"{quoted(probe.columns[0])} has {len(names):,} values for {located.facet.title}; the "
+            f"limit is {limits.REASONS}. Name a column of codes, not of free text."
+        )
+    category = np.zeros(len(wanted), np.int64)
+    category[wanted] = 1 + codes
+    return names, category
+
+
+@quietly
+def look_at_reasons(seen: Seen, located: Located) -> None:
+    stage = located.facet.place
+    assert stage is not None
+    left = located.among(stage, states=LEAVES)
+    if not left.any():
+        return
+    names, category = categories(located, located.facet.probes[0], left)
+    split = located.split(category)
+    still_open = split.among(stage, states=OPEN)
+    shares = [
+        Share(split.category == place, split.everything, still_open, still_open)
+        for place in range(1, len(names) + 1)
+    ]
+    rows = seen.rate_rows(split, stage, pl.DataFrame({"reason": names}), shares)
+    leaving = rates_of(split, [Share(split.category > 0, split.everything)])
+    (group, item), other = rows.rows, yardsticks(split.groups)[0]
+    parts = [rates.at((g, at)) for rates, at in ((rows.rates, item), (leaving, 0)) for g in (group, other[group])]
+    share = (parts[0].value - parts[1].value) / (parts[2].value - parts[3].value)
+    seen.add("reasons", rows.table(Figures({"gap_share": share}, beside(*(p.totals for p in parts)))))
+    for place, name in enumerate(names):
+        seen.offer("reason_rate", stage, split, rows.rates, place, name)

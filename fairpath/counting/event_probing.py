@@ -1,0 +1,108 @@
+"""Reads each probe of a case from its events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpath.counting.case_values import CaseValues
+from fairpath.counting.event_states import NO_EVENT
+from fairpath.counting.facets import DAY, Answer, Facet, Probe
+from fairpath.counting.probing import Prober, elapsed
+from fairpath.counting.timeline import CASE, WHEN
+from fairpath.matching import match_key, name_key
+from fairpath.counting.states import CODE
+from fairpath.values.text import among, match_keys
+
+
+@dataclass(frozen=True)
+class EventProber:
+    prober: Prober
+    values: CaseValues
+    said: Sequence[NDArray[Any]]
+    """For each stage, what each event says of it."""
+    states: Sequence[NDArray[Any]]
+    """For each stage, each case's state."""
+
+    def columns(self) -> dict[str, pl.Series]:
+        plan, line, columns = self.prober.reader.plan, self.values.timeline, {}
+        if plan.dated_by:
+            times, unread = self.prober.times(line.rows, plan.dated_by)
+            columns[DAY] = self._earliest(times).dt.date()
+            unread = pl.Series(line.cases_with(unread.to_numpy()))
+        for facet in plan.facets:
+            for probe in facet.probes:
+                columns[facet.scanned(probe)] = (
+                    self.prober.period(columns[DAY], unread)
+                    if probe.kind == "period"
+                    else self._of_cases(facet, probe)
+                )
+        return columns
+
+    def _by_case(self, found: pl.DataFrame) -> pl.Series:
+        """From a `value` for some cases."""
+        line = self.values.timeline
+        empty = found["value"].clear(line.size)
+        return empty.scatter(found[CASE], found["value"]) if found.height else empty
+
+    def _earliest(self, times: pl.Series) -> pl.Series:
+        rows = self.values.timeline.rows.select(CASE, value=times)
+        return self._by_case(rows.group_by(CASE).agg(pl.col("value").min()))
+
+    def _of_cases(self, facet: Facet, probe: Probe) -> pl.Series:
+        line, test = self.values.timeline, probe.test
+        if probe.kind == "span":
+            return self._span(probe)
+        if test is None:
+            return self._chosen(self.prober.values(line.rows, probe), facet)
+        on_activity = name_key(test.column or "") == name_key(self.values.events.activity)
+        if facet.place is None or on_activity or test.kind in ("sql", "present"):
+            answers = self.prober.values(self.values.filled(probe.columns), probe)
+            return pl.Series(line.highest(answers.to_numpy()))
+        given = self.prober.values(line.rows, probe).replace(Answer.EMPTY.value, None)
+        return self._chosen(given, facet).fill_null(Answer.EMPTY.value)
+
+    def _foreign(self, facet: Facet) -> NDArray[np.bool_]:
+        """The events whose value is another stage's: its reason for a refusal, or its own score."""
+        foreign, columns = np.zeros(len(self.said[0]), bool), set(map(name_key, facet.columns))
+        if facet.kind == "reason":
+            return np.any([(s > CODE["skipped"]) & (s != NO_EVENT) for s in self.said], axis=0)
+        for other in self.prober.reader.plan.facets:
+            shared = not columns.isdisjoint(map(name_key, other.columns))
+            if other.kind == facet.kind and other.place is not None and shared:
+                foreign |= self.said[other.place] != NO_EVENT
+        return foreign
+
+    def _chosen(self, read: pl.Series, facet: Facet) -> pl.Series:
+        """Each case's latest value; at a stage, that of the event that decided it if it has one."""
+        line, latest = self.values.timeline, True
+        rank = np.zeros(len(read), np.int8)
+        if (place := facet.place) is not None:
+            said, stage = self.said[place], self.prober.reader.plan.steps[place].stage
+            deciding = said == self.states[place][line.case]
+            rank = np.select([deciding, said != NO_EVENT, ~self._foreign(facet)], [0, 1, 2], -1)
+            latest = (stage.attempt or self.values.events.attempt) != "first"
+        rows = line.rows.select(CASE, WHEN, value=read, rank=rank)
+        ordered = rows.filter(pl.col("value").is_not_null(), pl.col("rank") >= 0).sort(
+            "rank", WHEN, "value", descending=[False, latest, False], nulls_last=latest
+        )
+        return self._by_case(ordered.unique(CASE, keep="first"))
+
+    def _span(self, probe: Probe) -> pl.Series:
+        """From the first start to the first end that is not before it."""
+        assert probe.measure
+        line, operands = self.values.timeline, self.prober.reader.operands
+        activity = match_keys(operands.text(operands.column(self.values.events.activity)))
+        starts, ends = line.rows.select(
+            pl.when(among(activity, {match_key(name or "")}))
+            .then(self.prober.moment(probe.columns[0]))
+            .alias(str(side))
+            for side, name in enumerate((probe.measure.from_, probe.measure.to))
+        )
+        start = self._earliest(starts)
+        in_turn = pl.select(pl.when(ends >= start.gather(line.case)).then(ends)).to_series()
+        end = self._earliest(in_turn).fill_null(self._earliest(ends))
+        return pl.select(elapsed(pl.lit(start), pl.lit(end), probe)).to_series()

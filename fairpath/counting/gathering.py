@@ -1,0 +1,105 @@
+"""Adds up each facet's table as the rows of a scan go by, and keeps it small."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import polars as pl
+
+from fairpath import limits
+from fairpath.counting.facets import DAY, Facet, Probe
+from fairpath.counting.keys import Plan
+from fairpath.counting.tally import CASES, SUM, TOTAL, Facts, merged
+from fairpath.errors import InputError
+from fairpath.values.grid import GRIDS, on_grid
+from fairpath.wording import listing, quoted
+
+_ROWS_AT_ONCE = 500_000
+
+
+class Gatherer:
+    """Safe to add to from the threads of a scan."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        facts: Facts,
+        reads: Sequence[str],
+        probe: Callable[[pl.DataFrame], pl.DataFrame],
+    ) -> None:
+        self.reads, self._probe, self._facts, self._facets = reads, probe, facts, plan.facets
+        self._waiting: dict[str, list[pl.DataFrame]] = {facet.name: [] for facet in plan.facets}
+        self._lock = threading.Lock()
+
+    def add(self, batch: pl.DataFrame, keys: list[str]) -> None:
+        if CASES in batch:
+            batch = batch.filter(pl.col(CASES) > 0)
+        probed = self._probe(batch)
+        if DAY in probed and (newest := probed[DAY].cast(pl.String).max()):
+            self._facts.add("dated", value=str(newest))
+        cases = batch[CASES] if CASES in batch else pl.ones(batch.height, pl.Int64, eager=True)
+        for facet in self._facets:
+            rows = batch[keys].with_columns(
+                *(probed[facet.scanned(probe)].alias(probe.name) for probe in facet.probes),
+                cases.alias(CASES),
+            )
+            if (number := facet.probes[0]).is_numeric:
+                value = pl.col(number.name)
+                total = pl.when(value.is_finite()).then(value * pl.col(CASES)).otherwise(0.0)
+                rows = rows.with_columns(total.alias(TOTAL))
+            with self._lock:
+                (waiting := self._waiting[facet.name]).append(rows)
+                if sum(map(len, waiting[1:])) > max(_ROWS_AT_ONCE, len(waiting[0])):
+                    waiting[:] = [settled(pl.concat(waiting), facet, self._facts)]
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {
+            f.name: settled(pl.concat(self._waiting[f.name]), f, self._facts) for f in self._facets
+        }
+
+
+def grid_of(facet: Facet, facts: Facts) -> int | None:
+    """The place in GRIDS of the grid that a facet's numbers are on; None if they are exact."""
+    return max(map(int, facts.values("grid", facet.name)), default=None)
+
+
+def settled(table: pl.DataFrame, facet: Facet, facts: Facts) -> pl.DataFrame:
+    """With a row for each combination, and within the limits."""
+    for probe in facet.probes:
+        if probe.is_numeric:
+            table = _few_numbers(table, facet, probe, facts)
+    table = merged(table)
+    for probe in facet.probes:
+        if probe.kind == "text" and table[probe.name].n_unique() > limits.DISTINCT_VALUES:
+            raise InputError(
+                f"{quoted(probe.columns[0])} has more than the limit of "
+                f"{limits.DISTINCT_VALUES:,} distinct values, so it cannot be read for "
+                f"{facet.title}. Name a column of codes, not of ids, numbers or free text."
+            )
+    if table.height > limits.CELLS:
+        raise InputError(
+            f"The groups, label and stages, with {listing(map(quoted, facet.columns))} for "
+            f"{facet.title}, give more than the limit of {limits.CELLS:,} combinations. Audit "
+            "fewer attributes at once, or make those columns coarser."
+        )
+    return table.select(~pl.selectors.starts_with(SUM), pl.selectors.starts_with(SUM))
+
+
+def _few_numbers(table: pl.DataFrame, facet: Facet, probe: Probe, facts: Facts) -> pl.DataFrame:
+    """Moves numbers down to the finest grid that leaves few enough.
+
+    Each grid lies within the one before, so the result does not depend on how cases were split.
+    """
+    numbers, place = table[probe.name].to_numpy(), grid_of(facet, facts)
+    if place is not None:
+        numbers = on_grid(numbers, place)
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    if len(distinct) > limits.EXACT_NUMBERS:
+        finer, place = -1 if place is None else place, len(GRIDS) - 1
+        while place - finer > 1:
+            middle = (finer + place) // 2
+            enough = len(np.unique(on_grid(distinct, middle))) <= limits.EXACT_NUMBERS
+            finer, place = (finer, middle) if enough else (middle, place)
+        facts.add("grid", facet.name, str(place))
+        numbers = on_grid(numbers, place)
+    return table.with_columns(pl.Series(probe.name, numbers + 0.0, nan_to_null=True))
