@@ -1,7 +1,7 @@
 """The only type that is ever written or printed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -58,6 +58,8 @@ class Published(Tables):
     """The `name`, `bytes` and `rows` of each file or frame that was read."""
     masking: Mapping[str, Any] | None
     """The rule that was applied, and how many figures it hid. None if the audit is unmasked."""
+    window: Mapping[str, Any] = field(default_factory=dict)
+    """`since` and `until`, as ISO dates, and `expected_cases`. Each may be None or absent."""
 
     @property
     def masked(self) -> bool:

@@ -16,7 +16,8 @@ from fairpath.database import connect
 from fairpath.disclosure.published import UNMASKED, Published
 from fairpath.errors import ContractError, InputError
 from fairpath.outputs import folder as folders
-from fairpath.outputs.folder import DATABASE, RECORD, STOPPED
+from fairpath.outputs.alerts import alerts
+from fairpath.outputs.folder import DATABASE, RECORD, REPORT, STOPPED
 from fairpath.wording import quoted
 
 FORMAT_VERSION = 1
@@ -34,6 +35,10 @@ def write(audit: Published, to: str | os.PathLike[str]) -> None:
 
 
 def _fill(draft: Path, audit: Published, stopped: bool) -> None:
+    # Its chart libraries are slow to load, and reading an audit needs none of them.
+    from fairpath.outputs.report.page import as_html
+
+    (draft / REPORT).write_text(as_html(audit), encoding="utf-8")
     (draft / "tables").mkdir()
     notice = "Small counts are masked." if audit.masked else UNMASKED
     try:
@@ -53,10 +58,12 @@ def _fill(draft: Path, audit: Published, stopped: bool) -> None:
         "written_at": datetime.now(UTC).isoformat(timespec="seconds"),
         "stopped": stopped,
         "verdict": audit.verdict,
+        "alerts": alerts(audit),
         "masked": audit.masked,
         "masking": audit.masking,
         "contract": contract,
         "contract_hash": digest(contract),
+        "window": dict(audit.window),
         "inputs": audit.inputs,
         "versions": {"python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}},
         "tables": list(audit.tables),
@@ -87,6 +94,7 @@ def load(folder: str | os.PathLike[str]) -> Published:
                 {table: _table(path, table, record) for table in record["tables"]},
                 tuple(record["inputs"]),
                 record["masking"],
+                record.get("window", {}),
             )
     except OSError as error:
         raise InputError(

@@ -23,6 +23,7 @@ from fairpath.wording import quoted
 RECORD = "audit.json"
 FORMAT = "fairpath audit"
 DATABASE = "audit.duckdb"
+REPORT = "report.html"
 STOPPED = "stopped"
 _DRAFT, _COMMITTED = ".fairpath-draft", ".fairpath-committed"
 
