@@ -1,0 +1,126 @@
+"""What each class of use needs of a candidate, read from data."""
+
+import operator
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fairpath import limits
+from fairpath.bargaining.measures import FORMULAS, Measure
+from fairpath.contract.document import read_yaml
+from fairpath.contract.mistakes import Mistakes
+from fairpath.errors import ContractError
+from fairpath.matching import name_key
+from fairpath.wording import inert, listing, quoted, suggestion
+
+Gates: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+SHIPPED = Path(__file__).with_name("gates.yaml")
+_SIGNS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_NEED = re.compile(r"(\w+) *([<>]=?) *([+-]?[0-9]{0,30}\.?[0-9]{1,30}(?:[eE][+-]?[0-9]{1,3})?)")
+
+
+@dataclass(frozen=True)
+class Need:
+    measure: str
+    sign: str
+    threshold: Decimal
+
+    def __str__(self) -> str:
+        return f"{self.measure} {self.sign} {self.threshold}"
+
+    def is_met(self, measures: Mapping[str, Measure]) -> bool | None:
+        """None if the measure cannot be judged."""
+        value = measures[self.measure]
+        if value.flaw:
+            return None
+        return bool(_SIGNS[self.sign](value.excess(Fraction(self.threshold)), 0))
+
+
+@dataclass(frozen=True)
+class Gate:
+    use_case: str
+    needs: tuple[Need, ...]
+    review: str | None
+    """Who must look at a candidate, which then never simply meets the gate."""
+    is_shipped: bool
+
+    def __str__(self) -> str:
+        review = [f"review by {inert(self.review, 200)}"] if self.review else []
+        return listing([*map(str, self.needs), *review], most=len(self.needs) + 1) or "no gate"
+
+
+def load_gate(use_case: str, gates: Gates | None) -> Gate:
+    """Every class is checked, so that a mistake shows before the day that class is used."""
+    data: Any = gates
+    name = "The table of gates"
+    if gates is None or isinstance(gates, str | os.PathLike):
+        path = SHIPPED if gates is None else Path(gates)
+        name = f"The gates file {quoted(path, 200)}"
+        data = _read(path, name)
+    is_whole = isinstance(data, Mapping) and set(data) == {"version", "classes"}
+    if not is_whole or not isinstance(data["classes"], Mapping) or not data["classes"]:
+        raise ContractError(
+            f"{name} must have two keys: `version: 1`, and `classes` with each class under it."
+        )
+    if str(data["version"]) != "1":
+        raise ContractError(f"{name} has version {quoted(data['version'])}. Only 1 can be read.")
+    classes = {
+        str(key): _gate(str(key), entry, f"{name}, class {quoted(key)},", gates is None)
+        for key, entry in data["classes"].items()
+    }
+    if use_case not in classes:
+        raise ContractError(
+            f"There is no use case {quoted(use_case)}. {suggestion(str(use_case), classes)}"
+        )
+    return classes[use_case]
+
+
+def _read(path: Path, name: str) -> Any:
+    try:
+        with Path(os.path.expanduser(path)).open("rb") as file:  # noqa: PTH111 - Path's can raise
+            raw = file.read(limits.CONTRACT_BYTES + 1)
+    except OSError as error:
+        raise ContractError(f"{name} cannot be read: {error.strerror}. Check the path.") from None
+    if len(raw) > limits.CONTRACT_BYTES:
+        raise ContractError(f"{name} passes the limit of {limits.CONTRACT_BYTES // 1024} KiB.")
+    document = read_yaml(raw, name)
+    if document.mistakes:
+        raise Mistakes(document.mistakes, name)
+    return document.data
+
+
+def _gate(use_case: str, entry: Any, where: str, is_shipped: bool) -> Gate:
+    # A slip must not turn into a class that lets everything through.
+    if not isinstance(entry, Mapping) or not entry or set(entry) - {"needs", "review"}:
+        raise ContractError(
+            f"{where} must have `needs`, `review` or both, and no other key. For no gate, write "
+            "`needs: []`."
+        )
+    needs, review = entry.get("needs", []), entry.get("review")
+    if not isinstance(needs, list | tuple):
+        raise ContractError(f"{where} must give `needs` as a list, such as [envy <= 0.10].")
+    if "review" in entry and not (isinstance(review, str) and review.strip()):
+        raise ContractError(f"{where} must say in `review` who reviews, such as counsel.")
+    return Gate(use_case, tuple(_need(need, where) for need in needs), review, is_shipped)
+
+
+def _need(given: Any, where: str) -> Need:
+    text = name_key(given) if isinstance(given, str) else "..."
+    found = _NEED.fullmatch(text.replace("\u2264", "<=").replace("\u2265", ">="))
+    if not found:
+        raise ContractError(
+            f"{where} has the need {quoted(text)}. Write a measure, one of < <= > >=, and a "
+            "number, as in envy <= 0.10."
+        )
+    if found[1] not in FORMULAS:
+        raise ContractError(
+            f"{where} needs {quoted(found[1])}, which is no measure. "
+            f"{suggestion(found[1], FORMULAS)}"
+        )
+    return Need(found[1], found[2], Decimal(found[3]))

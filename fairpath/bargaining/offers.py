@@ -1,0 +1,195 @@
+"""A table of offers as exact numbers: one for each candidate and party."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+import polars as pl
+
+from fairpath.contract.format import Format
+from fairpath.errors import InputError
+from fairpath.matching import NOT_AVAILABLE, name_key, nearest
+from fairpath.sources import Log, Source, open_log
+from fairpath.sources.failures import POLARS_FAILURES
+from fairpath.values.numbers import DecimalMark, number_clues, parse_numbers
+from fairpath.values.text import as_text, trimmed
+from fairpath.wording import counted, listing, quoted
+
+MOST_ROWS, MOST_CANDIDATES, MOST_PARTIES, MOST_CHARACTERS = 200_000, 20_000, 1_000, 100
+
+_NEEDED, _OPTIONAL = ("candidate", "party", "utility"), ("batna", "aspiration", "dignity")
+_PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What one candidate gives one party."""
+
+    utility: Fraction
+    batna: Fraction
+    aspiration: Fraction
+    dignity: Fraction | None
+    defaults: tuple[str, ...]
+    """The columns that were not given, and took their default."""
+
+
+@dataclass(frozen=True)
+class Offers:
+    parties: list[str]
+    candidates: dict[str, list[Offer]]
+    """Each has an offer for every party, in the order of `parties`."""
+    warnings: list[str]
+
+
+def read_offers(table: Log, format: Format) -> Offers:
+    source = open_log(table, [*_NEEDED, *_OPTIONAL], format)
+    frame = _collect(source)
+    keys = list(
+        zip(_names(frame, "candidate", source), _names(frame, "party", source), strict=True)
+    )
+    candidates, parties = (list(dict.fromkeys(names)) for names in zip(*keys, strict=True))
+    _require_each_once(keys, candidates, parties, source.name)
+    numbers = frame.drop("candidate", "party")
+    mark = format.decimal or _decimal_mark(numbers, source)
+    utilities, *optional = (
+        list(_numbers(numbers[name], mark, keys, source.name))
+        if name in numbers.columns
+        else [None] * len(keys)
+        for name in ("utility", *_OPTIONAL)
+    )
+    utility = {key: u for key, u in zip(keys, utilities, strict=True) if u is not None}
+    best = {party: max(utility[c, party] for c in candidates) for party in parties}
+    offers = {
+        key: Offer(
+            utility[key],
+            Fraction(0) if batna is None else batna,
+            best[key[1]] if aspiration is None else aspiration,
+            dignity,
+            ("batna",) * (batna is None) + ("aspiration",) * (aspiration is None),
+        )
+        for key, batna, aspiration, dignity in zip(keys, *optional, strict=True)
+    }
+    warnings = [note.message for note in source.notes() if note.warning]
+    unread = [column for column in source.columns if name_key(column) not in frame.columns]
+    warnings += [
+        f"The column {quoted(near)} is not read. If it is the {name}, name it so."
+        for name in _OPTIONAL
+        if name not in frame.columns and (near := nearest(name, unread))
+    ]
+    return Offers(parties, {c: [offers[c, p] for p in parties] for c in candidates}, warnings)
+
+
+def _collect(source: Source) -> pl.DataFrame:
+    if absent := [name for name in _NEEDED if name not in source.frame.collect_schema()]:
+        raise InputError(
+            f"There is no column {listing(map(quoted, absent), last='or')} in {source.name}, only "
+            f"{listing(map(quoted, source.columns), 20)}. Give a row for each candidate and "
+            "party, under candidate, party and utility."
+        )
+    try:
+        frame = source.frame.head(MOST_ROWS + 1).collect()
+    except (Exception, *POLARS_FAILURES) as error:
+        raise source.blame(error) or error from None
+    if frame.is_empty():
+        raise InputError(f"There are no offers in {source.name}. Check the path and the export.")
+    _limit(frame.height, MOST_ROWS, "rows", source.name)
+    return frame
+
+
+def _limit(found: int, most: int, what: str, where: str) -> None:
+    if found > most:
+        raise InputError(
+            f"There are more than the limit of {most:,} {what} in {where}. Give fewer."
+        )
+
+
+def _text(column: pl.Series) -> pl.Series:
+    return column.to_frame().select(trimmed(as_text(pl.first(), column.dtype))).to_series()
+
+
+def _names(frame: pl.DataFrame, column: str, source: Source) -> list[str]:
+    names = _text(frame[column])
+    if names.has_nulls():
+        raise InputError(
+            f"In {source.name}, {column} is empty in {counted(names.null_count(), 'row')}, first "
+            f"in row {names.is_null().arg_true()[0] + 1:,} below the header. Fill in every row."
+        )
+    return [unicodedata.normalize("NFC", name) for name in names]
+
+
+def _require_each_once(
+    keys: list[tuple[str, str]], candidates: list[str], parties: list[str], where: str
+) -> None:
+    _limit(len(candidates), MOST_CANDIDATES, "candidates", where)
+    _limit(len(parties), MOST_PARTIES, "parties", where)
+    seen = set()
+    for key in keys:
+        if key in seen:
+            raise InputError(
+                f"In {where}, candidate {quoted(key[0])} has more than one row for party "
+                f"{quoted(key[1])}. Keep one, or give each version its own candidate name."
+            )
+        seen.add(key)
+    if len(parties) < 2:
+        raise InputError(f"There is one party in {where}. An agreement needs two or more.")
+    # Leaving out whoever does worst would improve nearly every measure.
+    for candidate in candidates:
+        if absent := [party for party in parties if (candidate, party) not in seen]:
+            raise InputError(
+                f"In {where}, candidate {quoted(candidate)} has no row for party "
+                f"{listing(map(quoted, absent), last='or')}. Check the spelling, or add the row: "
+                "a party that a candidate leaves out has its batna as its utility."
+            )
+
+
+def _decimal_mark(numbers: pl.DataFrame, source: Source) -> DecimalMark:
+    """A mark before three digits stands for thousands only if other numbers show that it does."""
+    clues = {clue for text in numbers.select(pl.col(pl.String)) for clue in number_clues(text)}
+    marks: tuple[DecimalMark, ...] = (".", ",")
+    shown = [mark for mark in marks if mark in clues]
+    doubts = [mark for mark in marks if f"?{mark}" in clues]
+    if len(shown) == 1:
+        return shown[0]
+    if not doubts or (not shown and doubts == [source.decimal]):
+        return doubts[0] if doubts else "."
+    raise InputError(
+        f"In {source.name}, numbers written like 1{doubts[-1]}200 can be read in two ways. Give "
+        "the decimal mark, with --format decimal=. or --format decimal=,"
+    )
+
+
+def _numbers(
+    column: pl.Series, mark: DecimalMark, keys: list[tuple[str, str]], where: str
+) -> Iterator[Fraction | None]:
+    texts = _text(column)
+    floats = parse_numbers(texts, mark if column.dtype == pl.String else ".")
+    for (candidate, party), text, near in zip(keys, texts, floats, strict=True):
+        try:
+            yield _number(column.name, text, near)
+        except ValueError as problem:
+            raise InputError(
+                f"In {where}, the {column.name} of party {quoted(party)} in candidate "
+                f"{quoted(candidate)} is {'empty' if text is None else quoted(text)}. {problem}"
+            ) from None
+
+
+def _number(column: str, text: str | None, near: float | None) -> Fraction | None:
+    """The number as it was written, not the float that is nearest to it."""
+    if column != "utility" and (text is None or text.lower() in NOT_AVAILABLE):
+        return None
+    if text is None or near is None:
+        raise ValueError("Give a number.")
+    is_plain = _PLAIN.fullmatch(text) is not None and float(text) == near
+    is_lost = near == 0 and re.match("[^eE]*[1-9]", text)
+    if not math.isfinite(near) or is_lost or len(text) > MOST_CHARACTERS:
+        raise ValueError(
+            f"Give a number that a 64-bit float can hold, in {MOST_CHARACTERS} characters or fewer."
+        )
+    number = Fraction(Decimal(text if is_plain and near else repr(near)))
+    if column == "dignity" and not 0 <= number <= 1:
+        raise ValueError("Give a number from 0 to 1.")
+    return number
