@@ -139,10 +139,11 @@ def _require_each_once(
     # Leaving out whoever does worst would improve nearly every measure.
     for candidate in candidates:
         if absent := [party for party in parties if (candidate, party) not in seen]:
+            near = nearest(absent[0], (party for party in parties if party not in absent))
             raise InputError(
                 f"In {where}, candidate {quoted(candidate)} has no row for party "
-                f"{listing(map(quoted, absent), last='or')}. Check the spelling, or add the row: "
-                "a party that a candidate leaves out has its batna as its utility."
+                f"{quoted(absent[0])}{f', but has {quoted(near)}' if near else ''}. Spell each "
+                "name one way, or add the row, with the batna as utility if the party is left out."
             )
 
 

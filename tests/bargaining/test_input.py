@@ -14,6 +14,7 @@ HEAD = "candidate,party,utility,dignity\n"
         ("candidate,party,value\nx,a,1\n", "no column 'utility'"),
         (HEAD + "x,a,1,\nx,b,1,\ny,a,1,\n", "candidate 'y' has no row for party 'b'"),
         (HEAD + "x,a,1,\nx,b,1,\nx, a ,1,\n", "more than one row for party 'a'"),
+        (HEAD + "x,a,1,\nx,b,1,\ny,a,1,\ny,B,1,\n", "party 'B', but has 'b'"),
         (HEAD + "x,a,1,\ny,a,1,\n", "one party"),
         (HEAD + "x,a,1,\n,b,1,\n", "candidate is empty in 1 row, first in row 2"),
         (HEAD + "x,a,1,\nx,b,,1\n", "utility of party 'b' in candidate 'x' is empty"),
