@@ -1,0 +1,1 @@
+"""The report: sections that know no format, and the formats that render them."""

@@ -1,0 +1,1 @@
+"""Each chart as a Vega-Lite specification, with the table that it draws."""

@@ -1,0 +1,132 @@
+"""The charts of ratios: one gap stage by stage, and every group against its reference."""
+
+import numpy as np
+import polars as pl
+
+from fairpath.analyses.definitions import GOING_ON
+from fairpath.names import ALL, END_TO_END
+from fairpath.outputs.gaps import Gap, gap_between
+from fairpath.outputs.report import cells
+from fairpath.outputs.report.blocks import Chart, Grid, grid_of
+from fairpath.outputs.report.charts.ratios import Line, key, ratio_spec, reach
+from fairpath.outputs.report.focus import Focus
+from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
+from fairpath.wording import inert
+
+_MOST_DRAWN = 10
+
+
+@quietly
+def _so_far(focus: Focus, gap: Gap, stages: list[str]) -> list[Line]:
+    """The ratio of the two groups' published shares that are still on the path."""
+    rows, samples = focus.rows("stages", label=gap.label), []
+    for place in (gap.worse, gap.better):
+        path = rows.filter(place=place).select("cumulative_rate", "population")
+        share, cases = path.cast(pl.Float64).to_numpy().T
+        samples.append(Sample(np.round(share * cases), cases))
+    (own, other), z = samples, focus.reader.z
+    figures = own.rate / other.rate, koopman_low(own, other, z), koopman_high(own, other, z)
+    hidden = np.isnan(own.x + other.x) & (own.n * other.n != 0)
+    return [
+        Line(stage, *figure, absent=cells.MASKED if masked else cells.NONE)
+        for stage, masked, figure in zip(
+            stages, hidden, np.transpose(figures).tolist(), strict=True
+        )
+    ]
+
+
+def two_views(focus: Focus, gap: Gap) -> tuple[str, list[Chart]]:
+    """What is compared, and the stage view and the population view of it on one scale."""
+    reader = focus.reader
+    if focus.weighted:
+        gap = gap_between(reader, gap.worse, gap.better, ALL, gap.stage)
+    stages = [cells.stage_name(stage) for stage in reader.stages[:-1]]
+    absent = [cells.MASKED if hidden else cells.NONE for hidden in gap.hidden.any(axis=0)]
+    figures = np.transpose([gap.ratio, gap.low, gap.high]).tolist()
+    at_each = [Line(stage, *figures[at], absent=absent[at]) for at, stage in enumerate(stages)]
+    views = {
+        "Stage view": ("Of those who reached the stage: what each does alone.", at_each),
+        "Population view": (
+            "Of everyone who started: what the stages have done so far.",
+            _so_far(focus, gap, stages),
+        ),
+    }
+    check = focus.ratio_check(GOING_ON[gap.label])
+    ends = reach([line for _, lines in views.values() for line in lines], check)
+    charts = [
+        Chart(
+            title,
+            caption,
+            ratio_spec(lines, check, ends, low_is_worse=not reader.burden),
+            Grid(
+                title,
+                ["Stage", f"Ratio ({focus.interval})"],
+                [[n.name, cells.ratio(n.value, n.low, n.high, n.absent)] for n in lines],
+                (1,),
+                shown=len(lines),
+            ),
+        )
+        for title, (caption, lines) in views.items()
+    ]
+    told = (
+        f"{focus.among(gap.label)}, the rate for {reader.name(gap.worse)} over the rate for "
+        f"{reader.name(gap.better)}, with its {focus.interval}. A hollow dot is within chance. "
+        f"{key(check)}"
+    )
+    return told, charts
+
+
+def usual_comparison(focus: Focus) -> tuple[str, str]:
+    """The metric and stage of the check that matters most, or else of the story."""
+    breached = set(focus.audit.checks.filter(verdict="breaches")["check_name"])
+    checks = filter(None, map(focus.ratio_check, (c.metric for c in focus.contract.checks)))
+    for check in sorted(checks, key=lambda c: (c.severity != "error", c.name not in breached)):
+        stages = focus.audit.checks.filter(check_name=check.name)["stage"]
+        stage = END_TO_END if END_TO_END in stages else stages.first()
+        if stage and not focus.audit.gaps.filter(metric=check.metric, stage=stage).is_empty():
+            return check.metric, str(stage)
+    return GOING_ON[focus.label], focus.reader.stages[focus.gap.stage if focus.gap else -1]
+
+
+def against_references(focus: Focus, rows: pl.DataFrame, metric: str, stage: str) -> Chart:
+    """`rows` are those of `gaps` to choose from."""
+    rows = focus.worst_first(rows, metric, "ratio_")
+    low_is_worse, lines = focus.low_is_worse(metric), []
+    drawn = rows.head(_MOST_DRAWN)
+    for block in drawn.partition_by("block"):
+        heading = f"{focus.grouping(block['place'][0])}, against {inert(block['reference'][0], 60)}"
+        lines.append(Line(heading, heading=True))
+        ordered = block.sort(
+            "ratio", descending=not low_is_worse, nulls_last=True, maintain_order=True
+        )
+        for row in ordered.to_dicts():
+            name, few = focus.reader.name(row["place"]), bool(row["unreliable"])
+            lines.append(Line(name, *cells.ratio_of(row), absent=cells.absent(row), few=few))
+    check = focus.ratio_check(metric)
+    place = "end to end" if stage == END_TO_END else f"at {cells.stage_name(stage)}"
+    caption = f"Each group's rate over its reference's, with the {focus.interval}. {key(check)}"
+    if rows.height > drawn.height:
+        caption += (
+            f" It draws the {drawn.height} of {rows.height:,} that are most surely worse off."
+        )
+    few = cells.FEW_NOTE if rows["unreliable"].any() else ""
+    table = grid_of(
+        "Each group against its reference",
+        rows,
+        {
+            "Group": cells.flagged_name,
+            "Against": lambda row: inert(row["reference"], 60),
+            "Rate": cells.rate,
+            "Their rate": lambda row: cells.rate(row, "reference_value"),
+            f"Ratio ({focus.interval})": lambda r: cells.ratio(*cells.ratio_of(r), cells.absent(r)),
+        },
+        source="gaps",
+        figures=range(2, 5),
+        note=few,
+        shown=_MOST_DRAWN,
+    )
+    spec = ratio_spec(lines, check, reach(lines, check), low_is_worse=low_is_worse, left=160)
+    title = f"{cells.words(metric).capitalize()} {place}"
+    return Chart(
+        title, f"{caption} {few if drawn['unreliable'].any() else ''}".strip(), spec, table
+    )

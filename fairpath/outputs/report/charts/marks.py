@@ -1,0 +1,81 @@
+"""The look of the charts, and the layers that they share.
+
+Places and colours are numbers and constants in the data. Users' text is only ever the value of a
+field that a text mark prints: never a field's name, an expression or a member of a scale.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fairpath.outputs.report.blocks import Row
+
+Spec = dict[str, Any]
+
+INK, GREY, FAINT, PAPER = "#1b2430", "#5b6573", "#dfe3e8", "#ffffff"
+WORSE, BETTER, PLAIN = "#b4380f", "#1d5f96", "#8a94a1"
+#: Two charts of this width stand side by side on a page, and one is still legible on a phone.
+WIDTH = 440
+LINE = 28
+
+
+def untagged(text: str) -> str:
+    """A notebook puts a chart inside a script element, which a tag in its text could close."""
+    return re.sub(r"<(?=[/!A-Za-z])", "<\u200a", text)
+
+
+def field(name: str, scale: Spec | None = None, axis: Spec | None = None) -> Spec:
+    """A number on a scale, or with none, a distance in pixels."""
+    return {"field": name, "type": "quantitative", "scale": scale, "axis": axis, "title": None}
+
+
+def given(name: str) -> Spec:
+    """A colour or shape that the data spells out."""
+    return {"field": name, "type": "nominal", "scale": None}
+
+
+def layer(rows: Sequence[Row], mark: str, encoding: Mapping[str, Spec], **style: Any) -> Spec:
+    return {
+        "data": {"values": list(rows)},
+        "mark": {"type": mark, **style},
+        "encoding": dict(encoding),
+    }
+
+
+def texts(rows: Sequence[Row], **style: Any) -> Spec:
+    """Each row's `text` at its `x` and `y`, in pixels, and in its `colour` if it has one."""
+    shown = [{"colour": INK} | row | {"text": untagged(row["text"])} for row in rows]
+    encoding = {"x": field("x"), "y": field("y"), "color": given("colour")}
+    return layer(shown, "text", encoding | {"text": {"field": "text", "type": "nominal"}}, **style)
+
+
+def middle(line: int) -> float:
+    return (line + 0.5) * LINE
+
+
+def chart(layers: Sequence[Spec], *, height: float, width: float = WIDTH, **padding: float) -> Spec:
+    """`width` includes the padding, which is the room for names and axes."""
+    room = {"left": 0, "right": 0, "top": 6, "bottom": 26} | padding
+    return {
+        "width": width - room["left"] - room["right"],
+        "height": height,
+        "padding": room,
+        "autosize": {"type": "none"},
+        "background": PAPER,
+        "layer": [each for each in layers if each["data"]["values"]],
+        "config": {
+            "aria": False,
+            "font": "Helvetica, Arial, sans-serif",
+            "view": {"stroke": None},
+            "text": {"fontSize": 13, "baseline": "middle"},
+            "axis": {
+                "labelFontSize": 12,
+                "labelColor": GREY,
+                "labelPadding": 6,
+                "labelFlush": False,
+                "gridColor": "#eceef1",
+                "domain": False,
+                "ticks": False,
+            },
+        },
+    }

@@ -1,0 +1,108 @@
+"""Each group's share that is still on the path, stage by stage."""
+
+from itertools import pairwise
+
+import polars as pl
+
+from fairpath.names import ALL
+from fairpath.outputs.report import cells
+from fairpath.outputs.report.blocks import MOST_ROWS, Chart, Grid, Row
+from fairpath.outputs.report.charts import marks
+from fairpath.outputs.report.charts.marks import Spec, field, given, layer, texts
+from fairpath.outputs.report.focus import Focus
+from fairpath.wording import percent
+
+_LOOKS = (
+    (marks.WORSE, "circle"),
+    (marks.BETTER, "square"),
+    ("#2f7d5b", "triangle-up"),
+    ("#7b54a3", "diamond"),
+    ("#8a6a00", "triangle-down"),
+    (marks.GREY, "cross"),
+)
+_HEIGHT, _LEFT, _RIGHT, _APART = 210, 44, 158, 17
+_PLOT = marks.WIDTH - _LEFT - _RIGHT
+
+
+def path_chart(focus: Focus, group: int, label: str) -> Chart:
+    """Of `group` and its peers. `stages` is never weighted, so a sample of labels is not drawn."""
+    label = ALL if focus.weighted else label
+    peers = focus.peers(group, label)
+    rows = focus.rows("stages", label=label).filter(pl.col("place").is_in(peers[:MOST_ROWS]))
+    by_place = rows.partition_by("place", as_dict=True)
+    paths = [by_place[(place,)].to_dicts() for place in peers[:MOST_ROWS]]
+    drawn = [p for p in paths if any(row["cumulative_rate"] is not None for row in p)]
+    drawn = drawn[: len(_LOOKS)]
+    stages = [cells.stage_name(stage) for stage in focus.reader.stages[:-1]]
+    caption = f"{focus.among(label)}, the share that has gone on from each stage."
+    if len(drawn) < len(peers):
+        caption += f" It draws {len(drawn)} of {len(peers):,} groups; the table has more."
+    if any(row["cumulative_rate"] is None for path in drawn for row in path):
+        caption += " A line breaks where a share is masked."
+    table = Grid(
+        "Share still on the path",
+        ["Group", "Cases", *stages],
+        [
+            [
+                cells.group_name(path[0]),
+                cells.count(path[0], "population"),
+                *(cells.rate(row, "cumulative_rate") for row in path),
+            ]
+            for path in paths
+        ],
+        range(1, len(stages) + 2),
+        "The table 'stages' has every group, with intervals.",
+    )
+    return Chart(f"The path, by {focus.grouping(group)}", caption, _spec(drawn, stages), table)
+
+
+def _spread(wanted: list[float]) -> list[float]:
+    """Heights as near those wanted as they can be without names running into each other."""
+    order, placed = sorted(range(len(wanted)), key=wanted.__getitem__), list(wanted)
+    for above, below in pairwise(order):
+        placed[below] = max(placed[below], placed[above] + _APART)
+    for from_last, at in enumerate(reversed(order)):
+        placed[at] = min(placed[at], _HEIGHT - 4 - from_last * _APART)
+    return placed
+
+
+def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
+    step = _PLOT / len(stages)
+    points: list[Row] = []
+    lines: list[Row] = []
+    keys: list[Row] = []
+    for path, (colour, shape) in zip(paths, _LOOKS, strict=False):
+        look = {"colour": colour, "shape": shape}
+        shares = [1.0, *(row["cumulative_rate"] for row in path)]
+        known = [
+            look | {"x": at * step, "share": s} for at, s in enumerate(shares) if s is not None
+        ]
+        points += known[1:]
+        lines += [
+            look | {"x": at * step, "x2": (at + 1) * step, "share": a, "next": b}
+            for at, (a, b) in enumerate(pairwise(shares))
+            if a is not None and b is not None
+        ]
+        last = cells.MASKED if shares[-1] is None else percent(shares[-1])
+        name = cells.group_name({"group_name": path[0]["group_name"]})
+        keys.append(look | {"share": known[-1]["share"], "text": f"{last} {name}"})
+    heights = _spread([(1 - key["share"]) * _HEIGHT for key in keys])
+    keys = [key | {"x": _PLOT + 18, "y": y} for key, y in zip(keys, heights, strict=True)]
+    x, y = field("x"), field("share", {"domain": [0, 1]}, {"format": "%", "tickCount": 4})
+    glyph = {"x": x, "color": given("colour"), "shape": given("shape")}
+    names = [
+        {"x": at * step, "y": _HEIGHT + 14, "text": stage, "colour": marks.GREY}
+        for at, stage in enumerate(["start", *stages])
+    ]
+    level = max(map(len, stages)) * 6.4 < step
+    slant = {} if level else {"angle": 325, "align": "right", "limit": 96}
+    segment = {"x": x, "x2": {"field": "x2"}, "y": y, "y2": {"field": "next"}}
+    layers = [
+        layer(lines[::-1], "rule", segment | {"color": given("colour")}, strokeWidth=2),
+        layer(points[::-1], "point", glyph | {"y": y}, filled=True, size=60, opacity=1),
+        layer(keys, "point", glyph | {"y": field("y")}, filled=True, size=60, opacity=1),
+        texts(keys, align="left", dx=9, limit=_RIGHT - 28, fontSize=12),
+        texts(names[:: 1 + len(stages) // 13], fontSize=12, **slant),
+    ]
+    bottom = 26 if level else 76
+    return marks.chart(layers, height=_HEIGHT, left=_LEFT, right=_RIGHT, top=10, bottom=bottom)

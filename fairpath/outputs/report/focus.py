@@ -1,0 +1,121 @@
+"""What a report dwells on: the gap that the story tells, and the groups around it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from fairpath.analyses.definitions import GOING_ON
+from fairpath.contract.checks import Check
+from fairpath.contract.model import Contract, path_of
+from fairpath.disclosure.published import Published
+from fairpath.names import ALL
+from fairpath.outputs.gaps import Gap
+from fairpath.outputs.reader import Reader
+from fairpath.outputs.report.cells import prose
+from fairpath.outputs.sentences import among
+from fairpath.outputs.story import Story, tell
+from fairpath.wording import inert
+
+#: Metrics that rise as fewer are selected.
+_LEAVING = ("fail_rate", "withdrawal_rate", "unknown_rate", "false_negative_rate")
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A group is known by its place in `reader.groups`."""
+
+    audit: Published
+
+    @cached_property
+    def story(self) -> Story:
+        return tell(self.audit)
+
+    @property
+    def reader(self) -> Reader:
+        return self.story.reader
+
+    @property
+    def contract(self) -> Contract:
+        return self.audit.contract
+
+    @property
+    def gap(self) -> Gap | None:
+        return self.story.gap
+
+    @property
+    def label(self) -> str:
+        return self.gap.label if self.gap else ALL
+
+    @property
+    def weighted(self) -> bool:
+        return "weighted_denominator" in self.audit.metrics
+
+    @property
+    def interval(self) -> str:
+        return f"{(self.contract.confidence * 100).normalize():f}% interval"
+
+    @cached_property
+    def lead(self) -> int:
+        """The group that is worst off, or else the first of the first attribute."""
+        return self.gap.worse if self.gap else min(1, len(self.reader.groups) - 1)
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        reader = self.reader
+        return reader.groups.with_columns(
+            place=np.arange(len(reader.groups)),
+            block=reader.block,
+            known=reader.known,
+            comparable=reader.comparable,
+            width=pl.sum_horizontal(pl.selectors.starts_with("by_").is_not_null()),
+            part=pl.struct(pl.selectors.starts_with("within_"), pl.lit(0)).rle_id(),
+        )
+
+    def rows(self, table: str, **equal: object) -> pl.DataFrame:
+        """Rows of a table by group, with the columns of `groups`, and `masked`."""
+        rows = self.audit.tables[table].filter(True, **equal)
+        return rows.join(
+            self.groups, self.reader.groups.columns, nulls_equal=True, maintain_order="left"
+        ).with_columns(masked=pl.col("suppressed") & self.audit.masked)
+
+    def low_is_worse(self, metric: str) -> bool:
+        return (metric in (*_LEAVING, "true_negative_rate")) == self.reader.burden
+
+    def worst_first(self, rows: pl.DataFrame, metric: str, prefix: str = "") -> pl.DataFrame:
+        """By the kinder end of the interval, so that a small group does not lead by chance."""
+        low_is_worse = self.low_is_worse(metric)
+        kinder = pl.col(f"{prefix}high") if low_is_worse else -pl.col(f"{prefix}low")
+        return rows.sort(~pl.col("comparable"), kinder, nulls_last=True, maintain_order=True)
+
+    def peers(self, group: int, label: str) -> list[int]:
+        """The groups of one grouping: the story's two, the reference, then the worst first."""
+        metric, reader = GOING_ON[label], self.reader
+        rows = self.rows("metrics", metric=metric, stage_order=reader.end + 1)
+        places = self.worst_first(rows.filter(block=reader.block[group]), metric)["place"].to_list()
+        told = [self.gap.worse, self.gap.better] if self.gap else []
+        first = [p for p in told if p in places] + [p for p in places if reader.is_reference[p]]
+        return list(dict.fromkeys([*first, *places]))
+
+    def grouping(self, group: int) -> str:
+        part = self.reader.part(group)
+        return inert(self.reader.groups["grouped_by"][group]) + (part and f", within {part}")
+
+    def among(self, label: str) -> str:
+        """Such as `Among all cases`."""
+        return among(self.reader, label).removesuffix(", ") or "Among all cases"
+
+    def owner(self, stage: int) -> str | None:
+        stages = path_of(self.contract)
+        owner = (stages[stage].owner if stage < len(stages) else None) or self.contract.about.owner
+        return prose(owner, 80) if owner else None
+
+    def ratio_check(self, metric: str) -> Check | None:
+        """The check whose threshold belongs on a chart of this metric's crude ratios."""
+        checks = [
+            check
+            for check in self.contract.checks
+            if check.metric == metric and check.rule.endswith("_ratio") and not check.adjusted
+        ]
+        return min(checks, key=lambda check: check.severity != "error", default=None)
