@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 
 from rich.text import Text
 
-from fairpath import __version__
 from fairpath.bargaining.cautions import named
 from fairpath.bargaining.files import MARK, TABLE
 from fairpath.bargaining.gates import Gate
@@ -131,7 +131,7 @@ def card(found: Findings) -> str:
         f"{MARK}\n# Agreement card",
         _escaped(" ".join(_opening(found))),
         f"**Verdict: {overall(found.candidates, found.gate) or 'none'}.** Measured among "
-        f"{found.parties:,} parties by fairpath {__version__}.",
+        f"{found.parties:,} parties by fairpath {version('fairpath')}.",
         "## Thresholds",
         _escaped(_gate(found.gate)),
         "With <= and >=, the threshold itself is within." if found.gate.needs else "",
