@@ -27,6 +27,8 @@ class Story:
     gap: Gap | None
     """The gap whose ledger is worth showing."""
     reader: Reader
+    stands_out: bool
+    """Whether chance does not explain `gap`. Otherwise it is only the widest."""
 
 
 def _found(reader: Reader, stages: range, *, crossed: bool = False) -> list[Gap]:
@@ -61,14 +63,31 @@ def _no_gap(reader: Reader) -> str:
     )
 
 
+def only_warnings(audit: Published) -> list[str]:
+    """The checks that have no say in the verdict."""
+    return [check.name for check in audit.contract.checks if check.severity == "warning"]
+
+
+def cases_covered(audit: Published) -> str:
+    told = pl.col("check_name").is_in(["parts_added", "has_cases", "left_out"])
+    return " ".join(audit.quality.filter(told)["message"])
+
+
+def no_verdict(audit: Published) -> str:
+    return "every check is a warning" if audit.contract.checks else "the contract has no checks"
+
+
 def _breach(audit: Published) -> str | None:
     rows = audit.checks.filter(verdict="breaches")
     if rows.is_empty():
         return None
-    rows = rows.filter(check_name=(check := rows["check_name"][0]))
+    warns = pl.col("check_name").is_in(only_warnings(audit))
+    check = rows.sort(warns, maintain_order=True)["check_name"][0]
+    rows = rows.filter(check_name=check)
+    aside = ", which only warns," if check in only_warnings(audit) else ""
     groups = listing(map(inert, rows["group_name"].unique(maintain_order=True)), 4)
     masked = "; the figures are masked" if rows.select(pl.col("low").is_null().all()).item() else ""
-    return f"The check {quoted(check)} is breached for {groups}{masked}."
+    return f"The check {quoted(check)}{aside} is breached for {groups}{masked}."
 
 
 def _left_out(reader: Reader) -> Iterator[str]:
@@ -101,6 +120,7 @@ def tell(audit: Published) -> Story:
     leading = _found(reader, end) or _found(reader, end, crossed=True)
     inner = _found(reader, range(reader.end * (reader.end > 1)))
     gap = next(iter(leading or inner), None)
+    stands_out = gap is not None
     lines: list[str | None]
     if gap is None:
         lines = [_breach(audit), _no_gap(reader)]
@@ -121,4 +141,4 @@ def tell(audit: Published) -> Story:
         else:
             lines += [finding(reader, other) for other in inner[1:_MOST_TOLD]]
     headline, *further = filter(None, [*lines, caveats.assumption(reader), *_left_out(reader)])
-    return Story(headline, further, gap, reader)
+    return Story(headline, further, gap, reader, stands_out)

@@ -15,7 +15,7 @@ from fairpath.names import ALL, END_TO_END, VERDICTS
 from fairpath.outputs.caveats import STRATUM_CAUTION
 from fairpath.outputs.reader import part_name
 from fairpath.outputs.sentences import figure, span
-from fairpath.outputs.story import Story, tell
+from fairpath.outputs.story import Story, cases_covered, no_verdict, tell
 from fairpath.wording import inert, listing, percent
 
 _STYLES = {
@@ -104,9 +104,9 @@ def _stage(stage: str) -> str:
 
 def _checks(audit: Published) -> Iterator[Text]:
     if audit.verdict is None:
-        yield Text("No verdict: the contract has no checks.", "dim")
-        return
-    yield Text("Verdict: ", "bold").append(audit.verdict, _STYLES[audit.verdict])
+        yield Text(f"No verdict: {no_verdict(audit)}.", "dim")
+    else:
+        yield Text("Verdict: ", "bold").append(audit.verdict, _STYLES[audit.verdict])
     for check in audit.contract.checks:
         rows = audit.checks.filter(pl.col("check_name") == check.name)
         tally = [
@@ -114,7 +114,9 @@ def _checks(audit: Published) -> Iterator[Text]:
         ]
         metric = f"adjusted {check.metric}" if check.adjusted else check.metric
         outcome = ", ".join(tally) or "no group has another to be compared with"
-        yield Text(f"{inert(check.name)} ({metric}, {check.rule} {check.threshold}): {outcome}")
+        terms = f"{metric}, {check.rule} {check.threshold}"
+        terms += "; a warning, with no say in the verdict" * (check.severity == "warning")
+        yield Text(f"{inert(check.name)} ({terms}): {outcome}")
         yield from _troubles(rows)
         unassessed = rows.filter(pl.col("verdict") == "not_assessable")["group_name"]
         if len(unassessed):
@@ -185,9 +187,7 @@ def warnings(audit: Published, most: int = _MOST_WARNINGS) -> Iterator[Text]:
 
 
 def _footer(audit: Published) -> Iterator[Text]:
-    told = audit.quality.filter(
-        pl.col("check_name").is_in(["parts_added", "has_cases", "left_out"])
-    )["message"]
+    told = filter(None, [cases_covered(audit)])
     title = [f"{inert(audit.contract.name)}:"] if audit.contract.name else []
     yield Text(
         " ".join([*title, *told, "A ledger locates a gap; it does not prove a cause."]), "dim"

@@ -9,6 +9,8 @@ import polars as pl
 Row = dict[str, Any]
 #: However many groups an audit has, no table of the report is longer.
 MOST_ROWS = 60
+#: Every format carries this, so that a report can be told from a file that must be left alone.
+MARK = "fairpath report"
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,31 @@ class Grid:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    caption: str
+    about: str
+    """What the figures are."""
+    key: str
+    """How they are drawn."""
     spec: Mapping[str, Any]
     """Vega-Lite. Users' text is in its data, and nowhere else."""
     table: Grid
+
+    @property
+    def caption(self) -> str:
+        return f"{self.about} {self.key}".strip()
+
+
+@dataclass(frozen=True)
+class Legend:
+    """The `about` and `key` that several charts share. With no `about`, it is a small note."""
+
+    about: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    badge: Badge
 
 
 @dataclass(frozen=True)
@@ -58,7 +81,6 @@ class Fact:
 @dataclass(frozen=True)
 class Facts:
     facts: Sequence[Fact]
-    prominent: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,7 +100,7 @@ class Beside:
 
 
 #: A string is a paragraph.
-Block = str | Grid | Chart | Facts | Points | Beside
+Block = str | Heading | Legend | Grid | Chart | Facts | Points | Beside
 
 
 @dataclass(frozen=True)
@@ -108,6 +130,7 @@ class Opening:
 class Report:
     opening: Opening
     sections: Sequence[Section]
+    footer: str
 
 
 def grid_of(
@@ -119,9 +142,10 @@ def grid_of(
     figures: Container[int] = (),
     note: str = "",
     shown: int = 8,
+    most: int = MOST_ROWS,
 ) -> Grid:
-    """The first rows of a frame, which should be the worst. `source` names the table with all."""
-    rows = [[cell(row) for cell in columns.values()] for row in frame.head(MOST_ROWS).to_dicts()]
-    if frame.height > MOST_ROWS:
-        note += f" This lists {MOST_ROWS} of {frame.height:,} rows; the table '{source}' has all."
+    """The first rows of a frame, which should be the worst. `source` names the audit's table."""
+    rows = [[cell(row) for cell in columns.values()] for row in frame.head(most).to_dicts()]
+    if frame.height > most:
+        note += f" This lists {most} of {frame.height:,} rows, from the table '{source}'."
     return Grid(title, list(columns), rows, figures, note.strip(), shown)

@@ -1,6 +1,9 @@
 """Published figures and users' names, as the report prints them."""
 
 import math
+import re
+
+import polars as pl
 
 from fairpath.names import END_TO_END
 from fairpath.outputs.reader import part_name
@@ -12,6 +15,16 @@ MASKED = "masked"
 NONE = "-"
 FEW = "†"
 FEW_NOTE = f"{FEW} rests on under 30 cases."
+
+
+def as_text(text: str, longest: int = 4000) -> str:
+    """Without the characters that a terminal obeys, that reorder text, or that XML refuses."""
+    text = text if text.isprintable() and len(text) <= longest else inert(text, longest)
+    return re.sub("[\ufffe\uffff]", "\ufffd", text)
+
+
+def few_note(rows: pl.DataFrame) -> str:
+    return FEW_NOTE if rows["unreliable"].any() else ""
 
 
 def prose(text: str, longest: int = 1000) -> str:
@@ -34,7 +47,7 @@ def group_name(row: Row) -> str:
 
 
 def flagged_name(row: Row) -> str:
-    return group_name(row) + (f" {FEW}" if row["unreliable"] else "")
+    return group_name(row) + (FEW if row["unreliable"] else "")
 
 
 def absent(row: Row) -> str:
@@ -50,8 +63,8 @@ def rate(row: Row, column: str = "value") -> str:
     return absent(row) if row[column] is None else percent(row[column])
 
 
-def number(row: Row, column: str) -> str:
-    return absent(row) if row[column] is None else figure(row[column])
+def number(row: Row, column: str, line: float = 1) -> str:
+    return absent(row) if row[column] is None else figure(row[column], line)
 
 
 def rates(row: Row, low: str = "low", high: str = "high") -> str:

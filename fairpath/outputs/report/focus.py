@@ -16,7 +16,8 @@ from fairpath.outputs.reader import Reader
 from fairpath.outputs.report.cells import prose
 from fairpath.outputs.sentences import among
 from fairpath.outputs.story import Story, tell
-from fairpath.wording import inert
+from fairpath.outputs.terminal import masking_notes
+from fairpath.wording import counted, inert
 
 #: Metrics that rise as fewer are selected.
 _LEAVING = ("fail_rate", "withdrawal_rate", "unknown_rate", "false_negative_rate")
@@ -39,6 +40,29 @@ class Focus:
     @property
     def contract(self) -> Contract:
         return self.audit.contract
+
+    @property
+    def stopped(self) -> bool:
+        """If so, the audit has no table but `quality`, and no story."""
+        return "stages" not in self.audit.tables
+
+    @property
+    def period(self) -> str:
+        ends = ((end, self.audit.window.get(end)) for end in ("since", "until"))
+        return " ".join(f"{end} {day}" for end, day in ends if day).capitalize()
+
+    @property
+    def coverage(self) -> str:
+        """Such as `1,427 cases`, if the audit's total is published."""
+        if self.stopped:
+            return ""
+        cases = self.rows("stages", label=ALL, stage_order=1).filter(width=0)["population"]
+        return "" if cases.has_nulls() else counted(int(cases.sum()), "case")
+
+    @property
+    def masking_note(self) -> str:
+        notes = masking_notes(self.audit) if self.audit.masked else ()
+        return " ".join(note.plain for note in notes)
 
     @property
     def gap(self) -> Gap | None:

@@ -7,7 +7,7 @@ from fairpath.analyses.definitions import GOING_ON
 from fairpath.names import ALL, END_TO_END
 from fairpath.outputs.gaps import Gap, gap_between
 from fairpath.outputs.report import cells
-from fairpath.outputs.report.blocks import Chart, Grid, grid_of
+from fairpath.outputs.report.blocks import Chart, Grid, Legend, grid_of
 from fairpath.outputs.report.charts.ratios import Line, key, ratio_spec, reach
 from fairpath.outputs.report.focus import Focus
 from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
@@ -35,8 +35,8 @@ def _so_far(focus: Focus, gap: Gap, stages: list[str]) -> list[Line]:
     ]
 
 
-def two_views(focus: Focus, gap: Gap) -> tuple[str, list[Chart]]:
-    """What is compared, and the stage view and the population view of it on one scale."""
+def two_views(focus: Focus, gap: Gap) -> tuple[Legend, list[Chart]]:
+    """What is compared, how it is drawn, and the stage view and the population view of it on one scale."""
     reader = focus.reader
     if focus.weighted:
         gap = gap_between(reader, gap.worse, gap.better, ALL, gap.stage)
@@ -57,6 +57,7 @@ def two_views(focus: Focus, gap: Gap) -> tuple[str, list[Chart]]:
         Chart(
             title,
             caption,
+            "",
             ratio_spec(lines, check, ends, low_is_worse=not reader.burden),
             Grid(
                 title,
@@ -70,10 +71,9 @@ def two_views(focus: Focus, gap: Gap) -> tuple[str, list[Chart]]:
     ]
     told = (
         f"{focus.among(gap.label)}, the rate for {reader.name(gap.worse)} over the rate for "
-        f"{reader.name(gap.better)}, with its {focus.interval}. A hollow dot is within chance. "
-        f"{key(check)}"
+        f"{reader.name(gap.better)}, with its {focus.interval}."
     )
-    return told, charts
+    return Legend(told, key(check)), charts
 
 
 def usual_comparison(focus: Focus) -> tuple[str, str]:
@@ -104,12 +104,12 @@ def against_references(focus: Focus, rows: pl.DataFrame, metric: str, stage: str
             lines.append(Line(name, *cells.ratio_of(row), absent=cells.absent(row), few=few))
     check = focus.ratio_check(metric)
     place = "end to end" if stage == END_TO_END else f"at {cells.stage_name(stage)}"
-    caption = f"Each group's rate over its reference's, with the {focus.interval}. {key(check)}"
+    about = f"Each group's rate over its reference's, with the {focus.interval}."
+    caption = key(check)
     if rows.height > drawn.height:
         caption += (
             f" It draws the {drawn.height} of {rows.height:,} that are most surely worse off."
         )
-    few = cells.FEW_NOTE if rows["unreliable"].any() else ""
     table = grid_of(
         "Each group against its reference",
         rows,
@@ -122,11 +122,9 @@ def against_references(focus: Focus, rows: pl.DataFrame, metric: str, stage: str
         },
         source="gaps",
         figures=range(2, 5),
-        note=few,
+        note=f"Those most surely worse off come first. {cells.few_note(rows)}",
         shown=_MOST_DRAWN,
     )
     spec = ratio_spec(lines, check, reach(lines, check), low_is_worse=low_is_worse, left=160)
     title = f"{cells.words(metric).capitalize()} {place}"
-    return Chart(
-        title, f"{caption} {few if drawn['unreliable'].any() else ''}".strip(), spec, table
-    )
+    return Chart(title, about, f"{caption} {cells.few_note(drawn)}".strip(), spec, table)

@@ -34,10 +34,15 @@ def crossings(focus: Focus, metric: str, stage: str) -> list[pl.DataFrame]:
     return [blocks[(block,)] for block in best["block"]]
 
 
+def _worst_first(focus: Focus, rows: pl.DataFrame, metric: str) -> pl.DataFrame:
+    value = pl.col("value") * (1 if focus.low_is_worse(metric) else -1)
+    return rows.sort(value.is_null(), ~pl.col("known"), "unreliable", value, maintain_order=True)
+
+
 def rates_grid(focus: Focus, title: str, rows: pl.DataFrame, metric: str, shown: int) -> Grid:
     return grid_of(
         title,
-        focus.worst_first(rows, metric),
+        _worst_first(focus, rows, metric),
         {
             "Group": cells.flagged_name,
             "Cases": lambda row: cells.count(row, "denominator"),
@@ -46,7 +51,7 @@ def rates_grid(focus: Focus, title: str, rows: pl.DataFrame, metric: str, shown:
         },
         source="metrics",
         figures=range(1, 4),
-        note=cells.FEW_NOTE if rows["unreliable"].any() else "",
+        note=cells.few_note(rows),
         shown=shown,
     )
 
@@ -55,7 +60,7 @@ def heatmap(focus: Focus, rows: pl.DataFrame, metric: str, stage: str) -> Chart:
     """`rows` is one of `crossings`."""
     attributes = [c for c in rows.columns if c.startswith("by_") and rows[c][0] is not None]
     down, across = sorted(attributes, key=lambda column: -rows[column].n_unique())
-    worst = focus.worst_first(rows, metric)
+    worst = _worst_first(focus, rows, metric)
     sides = [
         sorted(worst[column].unique(maintain_order=True), key=UNKNOWN_GROUP.__eq__)[:most]
         for column, most in ((down, _MOST_DOWN), (across, _MOST_ACROSS))
@@ -66,17 +71,17 @@ def heatmap(focus: Focus, rows: pl.DataFrame, metric: str, stage: str) -> Chart:
     low_is_worse = focus.low_is_worse(metric)
     place = "end to end" if stage == END_TO_END else f"at {cells.stage_name(stage)}"
     caption = (
-        f"{cells.words(metric).capitalize()} {place}. Darker is "
-        f"{'lower' if low_is_worse else 'higher'}. Unshaded: {cells.FEW_NOTE[:-1]}, or a value "
-        "is unknown."
+        f"Darker is {'lower' if low_is_worse else 'higher'}. A cell is not shaded if its group is "
+        f"unknown, or it has under 30 cases ({cells.FEW})."
     )
     if drawn.height < rows.height:
         caption += f" It draws {drawn.height} of {rows.height:,} crossings, around the worst."
     return Chart(
         f"By {focus.grouping(rows['place'][0])}",
+        f"{cells.words(metric).capitalize()} {place}.",
         caption,
         _spec(table, sides, low_is_worse),
-        rates_grid(focus, "Each crossing, the worst first", rows, metric, 8),
+        rates_grid(focus, "Each crossing, the worst first", drawn, metric, 8),
     )
 
 

@@ -9,11 +9,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairpath.outputs.report.blocks import Row
+from fairpath.outputs.report.cells import as_text
 
 Spec = dict[str, Any]
 
 INK, GREY, FAINT, PAPER = "#1b2430", "#5b6573", "#dfe3e8", "#ffffff"
-WORSE, BETTER, PLAIN = "#b4380f", "#1d5f96", "#8a94a1"
+WORSE, BETTER = "#b4380f", "#1d5f96"
 #: Two charts of this width stand side by side on a page, and one is still legible on a phone.
 WIDTH = 440
 LINE = 28
@@ -21,7 +22,7 @@ LINE = 28
 
 def untagged(text: str) -> str:
     """A notebook puts a chart inside a script element, which a tag in its text could close."""
-    return re.sub(r"<(?=[/!A-Za-z])", "<\u200a", text)
+    return re.sub(r"<(?=[/!A-Za-z])", "<\u200a", as_text(text))
 
 
 def field(name: str, scale: Spec | None = None, axis: Spec | None = None) -> Spec:

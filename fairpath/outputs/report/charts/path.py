@@ -20,7 +20,7 @@ _LOOKS = (
     ("#8a6a00", "triangle-down"),
     (marks.GREY, "cross"),
 )
-_HEIGHT, _LEFT, _RIGHT, _APART = 210, 44, 158, 17
+_HEIGHT, _LEFT, _RIGHT, _APART = 210, 40, 176, 17
 _PLOT = marks.WIDTH - _LEFT - _RIGHT
 
 
@@ -34,11 +34,11 @@ def path_chart(focus: Focus, group: int, label: str) -> Chart:
     drawn = [p for p in paths if any(row["cumulative_rate"] is not None for row in p)]
     drawn = drawn[: len(_LOOKS)]
     stages = [cells.stage_name(stage) for stage in focus.reader.stages[:-1]]
-    caption = f"{focus.among(label)}, the share that has gone on from each stage."
+    about, key = f"{focus.among(label)}, the share that has gone on from each stage.", ""
     if len(drawn) < len(peers):
-        caption += f" It draws {len(drawn)} of {len(peers):,} groups; the table has more."
+        key += f" It draws {len(drawn)} of {len(peers):,} groups; the table has more."
     if any(row["cumulative_rate"] is None for path in drawn for row in path):
-        caption += " A line breaks where a share is masked."
+        key += " A line breaks where a share is masked."
     table = Grid(
         "Share still on the path",
         ["Group", "Cases", *stages],
@@ -53,7 +53,13 @@ def path_chart(focus: Focus, group: int, label: str) -> Chart:
         range(1, len(stages) + 2),
         "The table 'stages' has every group, with intervals.",
     )
-    return Chart(f"The path, by {focus.grouping(group)}", caption, _spec(drawn, stages), table)
+    return Chart(
+        f"Who gets how far, by {focus.grouping(group)}",
+        about,
+        key.strip(),
+        _spec(drawn, stages),
+        table,
+    )
 
 
 def _spread(wanted: list[float]) -> list[float]:
@@ -85,7 +91,7 @@ def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
         ]
         last = cells.MASKED if shares[-1] is None else percent(shares[-1])
         name = cells.group_name({"group_name": path[0]["group_name"]})
-        keys.append(look | {"share": known[-1]["share"], "text": f"{last} {name}"})
+        keys.append(look | {"share": known[-1]["share"], "text": name, "last": last})
     heights = _spread([(1 - key["share"]) * _HEIGHT for key in keys])
     keys = [key | {"x": _PLOT + 18, "y": y} for key, y in zip(keys, heights, strict=True)]
     x, y = field("x"), field("share", {"domain": [0, 1]}, {"format": "%", "tickCount": 4})
@@ -94,14 +100,20 @@ def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
         {"x": at * step, "y": _HEIGHT + 14, "text": stage, "colour": marks.GREY}
         for at, stage in enumerate(["start", *stages])
     ]
-    level = max(map(len, stages)) * 6.4 < step
+    level = max(map(len, stages)) * 5.6 < step
     slant = {} if level else {"angle": 325, "align": "right", "limit": 96}
     segment = {"x": x, "x2": {"field": "x2"}, "y": y, "y2": {"field": "next"}}
     layers = [
         layer(lines[::-1], "rule", segment | {"color": given("colour")}, strokeWidth=2),
         layer(points[::-1], "point", glyph | {"y": y}, filled=True, size=60, opacity=1),
         layer(keys, "point", glyph | {"y": field("y")}, filled=True, size=60, opacity=1),
-        texts(keys, align="left", dx=9, limit=_RIGHT - 28, fontSize=12),
+        texts(keys, align="left", dx=9, limit=_RIGHT - 74, fontSize=12),
+        texts(
+            [key | {"text": key["last"]} for key in keys],
+            align="right",
+            dx=_RIGHT - 20,
+            fontSize=12,
+        ),
         texts(names[:: 1 + len(stages) // 13], fontSize=12, **slant),
     ]
     bottom = 26 if level else 76

@@ -41,13 +41,15 @@ def reach(lines: Sequence[Line], check: Check | None) -> tuple[float, float]:
 
 def key(check: Check | None) -> str:
     """How to read the chart."""
-    told = "The solid line is equal rates."
+    told = "A hollow dot is within chance, and the solid line is equal rates."
     if check is None:
         return f"{told} No check sets a threshold on this ratio."
     applies = {"each": "at each stage and end to end", "end_to_end": "end to end"}.get(
         check.stage, f"at {stage_name(check.stage)}"
     )
-    return f"{told} The dashed one is the threshold of {quoted(check.name)}, which holds {applies}."
+    return (
+        f"{told} The dashed one is the threshold of {quoted(check.name)}, which applies {applies}."
+    )
 
 
 def _ticks(least: float, most: float, width: float) -> list[float]:

@@ -34,14 +34,15 @@ def waterfall(focus: Focus, gap: Gap) -> Chart:
     outcome = "are selected" if reader.burden else "reach the end"
     caption = (
         f"{focus.among(gap.label)}, how many more (+) or fewer (-) of {worse} {outcome} than "
-        f"would at the rates for {better}. A hollow bar is within chance."
+        f"would at the rates for {better}."
     )
     if np.isnan(gap.people).any():
-        caption += " Some figures cannot be shown, so the bars do not add up."
+        caption += " Some figures cannot be shown, so the stages do not add up."
     columns = ["Stage", worse, better, f"Ratio ({focus.interval})", "People"]
     return Chart(
         f"The ledger: {worse} against {better}",
         caption,
+        "A hollow bar is within chance.",
         _spec(gap, stages, people, reader.burden),
         Grid("The ledger", columns, rows, range(1, 5), shown=len(rows)),
     )

@@ -1,0 +1,34 @@
+"""Where people leave the path, and how wide the gaps are."""
+
+from collections.abc import Iterator
+
+from fairpath.outputs.report.blocks import Beside, Block, Legend, Section
+from fairpath.outputs.report.charts.gaps import against_references, two_views, usual_comparison
+from fairpath.outputs.report.charts.path import path_chart
+from fairpath.outputs.report.charts.waterfall import waterfall
+from fairpath.outputs.report.focus import Focus
+
+
+def the_path(focus: Focus) -> Iterator[Section]:
+    blocks: list[Block] = []
+    charts = [path_chart(focus, focus.lead, focus.label)]
+    if focus.gap:
+        charts.append(waterfall(focus, focus.gap))
+        if not focus.story.stands_out:
+            blocks.append("No gap stands out, so the ledger is of the widest from a reference.")
+    blocks.append(Beside(charts))
+    if focus.masking_note:
+        least = focus.contract.disclosure.min_count
+        told = f"A figure is masked if it rests on a count under {least:,}, or would give one away."
+        blocks.append(Legend("", f"{told} Verdicts come from the true counts."))
+    yield Section("The path", blocks)
+
+
+def the_views(focus: Focus) -> Iterator[Section]:
+    if focus.gap and focus.reader.end > 1:
+        told, charts = two_views(focus, focus.gap)
+        yield Section("Stage view and population view", [told, Beside(charts)])
+    metric, stage = usual_comparison(focus)
+    rows = focus.rows("gaps", metric=metric, stage=stage).filter("known", width=1)
+    if rows.height:
+        yield Section("Every group", [against_references(focus, rows, metric, stage)])

@@ -1,0 +1,65 @@
+"""The rows of `checks`, as several sections need them."""
+
+import polars as pl
+
+from fairpath.contract.checks import Check
+from fairpath.names import VERDICTS
+from fairpath.outputs.report.blocks import Badge
+from fairpath.outputs.report.cells import group_name, stage_name, words
+from fairpath.outputs.report.focus import Focus
+from fairpath.outputs.story import only_warnings
+from fairpath.wording import listing
+
+_RULES = {
+    "min_ratio": "at least {} times",
+    "max_ratio": "at most {} times",
+    "max_difference": "within {} of",
+}
+
+
+def badge(kind: str) -> Badge:
+    return Badge(kind, words(kind).capitalize())
+
+
+def judged(focus: Focus) -> pl.DataFrame:
+    """The worst first: by verdict, then single attributes, then by value."""
+    value = pl.col("value").fill_null(pl.when(pl.col("low").is_not_null()).then(float("inf")))
+    return focus.rows("checks").sort(
+        pl.col("verdict").cast(pl.Enum(VERDICTS)),
+        "width",
+        pl.when(pl.col("rule").str.starts_with("min")).then(value).otherwise(-value.abs()),
+        nulls_last=True,
+        maintain_order=True,
+    )
+
+
+def binding(focus: Focus) -> pl.DataFrame:
+    return judged(focus).filter(~pl.col("check_name").is_in(only_warnings(focus.audit)))
+
+
+def groups_in(rows: pl.DataFrame, most: int = 3) -> str:
+    """An intersection's name has a comma in it, so it is put in brackets."""
+    groups = rows.unique("place", keep="first", maintain_order=True)
+    names = [
+        f"[{group_name(row)}]" if row["width"] > 1 else group_name(row)
+        for row in groups.head(most + 1).to_dicts()
+    ]
+    if groups.height > most + 1:
+        names[most] = f"{groups.height - most:,} more"
+    return listing(names)
+
+
+def terms(check: Check) -> str:
+    """What a check asks for, in a sentence."""
+    metric = f"{'adjusted ' * check.adjusted}{words(check.metric)}"
+    stage = {"each": "At each stage and end to end", "end_to_end": "End to end"}.get(
+        check.stage, f"At {stage_name(check.stage)}"
+    )
+    if check.rule in _RULES:
+        other = "the reference's" if check.against == "reference" else "any other group's"
+        rule = f"must be {_RULES[check.rule].format(check.threshold)} {other}"
+    else:
+        bounds = {"min_value": "must be at least", "max_value": "must be at most"}
+        rule = f"{bounds.get(check.rule, f'is held to a {words(check.rule)} of')} {check.threshold}"
+    point = " The value alone is judged, not its interval." * (check.basis == "point")
+    return f"{stage}, a group's {metric} {rule}.{point}"
