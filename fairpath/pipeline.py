@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from fairpath.counting import saved
 from fairpath.counting.engines import EngineName
 from fairpath.counting.keys import Plan
 from fairpath.counting.local import Progress
+from fairpath.counting.window import EVERYTHING, Window
 from fairpath.errors import InputError, QualityError
 from fairpath.outputs.folder import replace_file
 from fairpath.paths.trace import Paths, trace
@@ -27,21 +29,33 @@ from fairpath.sources import Log
 from fairpath.wording import quoted
 
 
-def audit(log: Log, contract: ContractLike | None = None, **keys: Any) -> Result:
+def audit(
+    log: Log,
+    contract: ContractLike | None = None,
+    *,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    expected_cases: int | None = None,
+    **keys: Any,
+) -> Result:
     """Audits a log.
 
     `log` is a file, folder, glob or list of them, or a frame of Polars, pandas, Arrow, DuckDB
     or Spark.
-    `contract` is a path, a dict or a Contract. Keywords are contract keys, and override it.
+    `contract` is a path, a dict or a Contract. Other keywords are contract keys, and override it.
+    `since` and `until` keep the cases of those days, both included, and `expected_cases` says how
+    many there should be. These three leave the contract and its hash as they are.
 
     Raises ContractError, InputError, or QualityError if a data check stops the audit.
     """
-    return conclude(examine(log, load_contract(contract, keys)))
+    window = Window.of(since, until, expected_cases)
+    return conclude(examine(log, load_contract(contract, keys), window=window))
 
 
 def validate(log: Log, contract: ContractLike | None = None, **keys: Any) -> pl.DataFrame:
     """Runs the data checks alone, and gives the `quality` table. Raises as `audit` does."""
-    return examine(log, load_contract(contract, keys)).passed()
+    window = Window.of(*(keys.pop(key, None) for key in ("since", "until", "expected_cases")))
+    return examine(log, load_contract(contract, keys), window=window).passed()
 
 
 def count(
@@ -70,9 +84,13 @@ class Examined:
 
 
 def examine(
-    log: Log, contract: Contract, progress: Progress | None = None, engine: EngineName = "polars"
+    log: Log,
+    contract: Contract,
+    progress: Progress | None = None,
+    engine: EngineName = "polars",
+    window: Window = EVERYTHING,
 ) -> Examined:
-    plan = Plan(contract)
+    plan = Plan(contract, window=window)
     paths = trace(counting.count(log, plan, progress, engine), plan)
     return Examined(paths, inspect(paths))
 
@@ -97,9 +115,7 @@ def save_counts(
 def conclude(examined: Examined) -> Result:
     quality, contract = examined.passed(), examined.paths.plan.contract
     measured = measure(examined.paths, roll_up(examined.paths))
-    tables = {name: table.finish(table.frame) for name, table in measured.tables.items()} | {
-        "quality": quality
-    }
+    tables = measured.unmasked() | {"quality": quality}
     binding = [check.name for check in contract.checks if check.severity == "error"]
     verdict = overall_verdict(tables["checks"], binding)
     return Result(contract, verdict, tables, examined.findings, measured)

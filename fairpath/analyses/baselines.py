@@ -32,13 +32,14 @@ class Baselines:
         span, dated = self.terms.baseline, self.periods.names[: self.periods.dated]
         eligible = np.zeros(len(self.periods.names), bool)
         eligible[: len(dated)] = [
-            not span or first_day(span.from_) <= first_day(name) <= last_day(span.to) for name in dated
+            not span or first_day(span.from_) <= first_day(name) <= last_day(span.to)
+            for name in dated
         ]
         return eligible
 
     @cached_property
     def judged(self) -> Bools:
-        """For each group, whether its period has a baseline: with a span, whether it is after it."""
+        """For each group, whether its period comes after its baseline."""
         used, at = np.flatnonzero(self._eligible), self.periods.period
         since = len(self._eligible) if not len(used) else used[-1 if self.terms.baseline else 0]
         return np.asarray((at > since) & (at < self.periods.dated))
@@ -46,8 +47,8 @@ class Baselines:
     def _summed(self, values: Floats) -> Floats:
         """For each group, the sum over the same group in its baseline's periods."""
         whole, at = self.periods.whole, self.periods.period
-        rows, kinds = np.unique(whole, return_inverse=True)[::-1][0], len(np.unique(whole))
-        each = np.zeros((kinds, len(self._eligible) + 1, *values.shape[1:]))
+        kinds, rows = np.unique(whole, return_inverse=True)
+        each = np.zeros((len(kinds), len(self._eligible) + 1, *values.shape[1:]))
         each[rows, at + 1] = (np.nan_to_num(values).T * self._eligible[at]).T
         return np.asarray((each.cumsum(axis=1)[rows, at].T * self.judged).T)
 
@@ -72,7 +73,7 @@ class Baselines:
         earlier = found[periods.whole[group]][:, self._eligible]
         groups = np.column_stack([group, np.where(earlier < 0, group[:, None], earlier)])
         totals = self.estimates.rates.totals[groups, stage[:, None], metric[:, None]]
-        return totals.reshape(len(group), 3 * groups.shape[1])
+        return np.asarray(totals.reshape(len(group), 3 * groups.shape[1]))
 
     @cached_property
     def immature(self) -> Bools:
@@ -81,7 +82,9 @@ class Baselines:
         if not self.estimates.counts.slots.labelled:
             return np.broadcast_to(open_cases, self.estimates.rates.value.shape)
         unlabelled = self._recent_excess(("unknown", STATES))[..., None]
-        return np.asarray(open_cases | (unlabelled & np.isin(self.estimates.metrics, LABEL_METRICS)))
+        return np.asarray(
+            open_cases | (unlabelled & np.isin(self.estimates.metrics, LABEL_METRICS))
+        )
 
     @quietly
     def _recent_excess(self, part: Part) -> Bools:
@@ -89,7 +92,10 @@ class Baselines:
         counts, periods = self.estimates.counts, self.periods
         groups, stages = counts.groups, self.estimates.stages
         x, n = (
-            counts.cases @ np.transpose([np.isin(range(counts.slots.size), counts.slots.chosen(s, [p])) for s in stages])
+            counts.cases
+            @ np.transpose(
+                [np.isin(range(counts.slots.size), counts.slots.chosen(s, [p])) for s in stages]
+            )
             for p in (part, (ALL, STATES))
         )
         marked = np.zeros(x.shape, bool)
@@ -99,7 +105,9 @@ class Baselines:
             shares = np.nan_to_num(x[series] / n[series], nan=1)
             for place, group in enumerate(series[1:], 1):
                 limit = np.quantile(shares[:place], 0.25, axis=0, method="lower") + _MORE_OPEN
-                low = wilson(Sample(x[group].astype(float), n[group].astype(float)), self.estimates.z)[0]
+                low = wilson(
+                    Sample(x[group].astype(float), n[group].astype(float)), self.estimates.z
+                )[0]
                 later = series[place + 1 :]
                 since = x[later].sum(axis=0) >= limit * n[later].sum(axis=0)
                 marked[group] = (low > limit) & since

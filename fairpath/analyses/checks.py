@@ -1,20 +1,25 @@
 """The table `checks`, and the audit's verdict."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from fairpath.analyses.adjusted import Strata, tells_a_stratum
+from fairpath.analyses.adjusted import tells_a_stratum
 from fairpath.analyses.advice import what_would_settle
-from fairpath.analyses.comparisons import Comparisons, comparisons
+from fairpath.analyses.comparisons import Comparisons
 from fairpath.analyses.estimates import Estimates
 from fairpath.analyses.rates import ratio_of
-from fairpath.analyses.table import Figures, Table, beside, build, key_columns, named, stacked
+from fairpath.analyses.table import Figures, Table, beside, build, key_columns, named
 from fairpath.analyses.verdicts import OUTCOMES, SEVERITY, judge
 from fairpath.contract.checks import Check
-from fairpath.contract.model import path_of
+from fairpath.contract.model import Contract, path_of
 from fairpath.names import VERDICTS, Verdict
+from fairpath.rollup.breakdown import Totals
 from fairpath.rollup.groups import Bools, Ints
 from fairpath.stats.rates import Floats
+from fairpath.stats.significance import holm
 
 _INCONCLUSIVE, _MEETS, _NOT_ASSESSABLE = map(VERDICTS.index, VERDICTS[1:])
 
@@ -26,7 +31,7 @@ def _first_of_each(key: Ints, order: Ints) -> Ints:
 def _worst(every: Comparisons, outcome: Ints, margin: Floats) -> Ints:
     """The comparison that each row of the table shows."""
     estimates, (group, other, stage, metric) = every.estimates, every.rows
-    row = group * len(estimates.stages) + stage
+    row = group * (estimates.counts.slots.end + 1) + stage
     not_reference = other != estimates.counts.groups.reference[group]
     order = np.lexsort((other, not_reference, margin, SEVERITY[outcome], row))
     # Where a check has two metrics, it is not met unless both could be assessed.
@@ -39,7 +44,7 @@ def _worst(every: Comparisons, outcome: Ints, margin: Floats) -> Ints:
 def _has_both_metrics(every: Comparisons) -> Bools:
     """For each comparison, whether its row of the table has one on another metric too."""
     group, _, stage, metric = every.rows
-    row = group * len(every.estimates.stages) + stage
+    row = group * (every.estimates.counts.slots.end + 1) + stage
     first = metric == metric[:1]
     return np.isin(row, row[first]) & np.isin(row, row[~first])
 
@@ -82,21 +87,17 @@ def _with_advice(checks: pl.DataFrame) -> pl.DataFrame:
     ).drop("settles", "detects")
 
 
-def _judged(every: Comparisons) -> Table:
-    estimates, check, counts = every.estimates, every.check, every.estimates.counts
-    outcome, margin = judge(every)
-    tests = int((SEVERITY[outcome] != _NOT_ASSESSABLE).sum())
+def judged(every: Comparisons, parts: int = 1) -> Table:
+    """The rows of one check, or of one of its equal `parts`."""
+    estimates, check = every.estimates, every.check
+    outcome, margin = judge(every, lambda p: parts * holm(p))
+    tests = parts * int((SEVERITY[outcome] != _NOT_ASSESSABLE).sum())
     worst = _worst(every, outcome, margin)
     rows, outcome = every.at(worst), outcome[worst]
     if check.metric == "equalized_odds":
         half_met = (SEVERITY[outcome] == _MEETS) & ~_has_both_metrics(every)[worst]
         outcome[half_met] = list(OUTCOMES).index("one rate")
     (group, other, stage, metric), own, theirs = rows.rows, rows.own, rows.other
-    about = estimates.contract.about
-    owners = [*(step.owner or about.owner for step in path_of(estimates.contract)), about.owner]
-    verdicts, reasons = (named(words, outcome) for words in zip(*OUTCOMES.values(), strict=True))
-    if check.metric == "equalized_odds":
-        reasons = "On " + named(estimates.metrics, metric) + ": " + reasons
     withheld = (
         tells_a_stratum(rows.tables, own, theirs, estimates.min_count) if rows.strata else None
     )
@@ -105,40 +106,75 @@ def _judged(every: Comparisons) -> Table:
     crude = ratio_of(own.estimate, theirs.estimate) if is_ratio else own.value - theirs.value
     behind_advice = beside(own.bound_totals, theirs.bound_totals)
     undecided = SEVERITY[outcome, None] == _INCONCLUSIVE
+    advice = _advice(rows, outcome, tests)
+    table = check_rows(
+        estimates.contract,
+        estimates.counts,
+        check,
+        (group, other, stage, outcome),
+        [
+            Figures(
+                dict(zip(("value", "low", "high"), rows.figures(), strict=True)), both, withheld
+            ),
+            Figures({"crude_value": crude if check.adjusted else np.nan * crude}, both),
+        ],
+        Figures(advice, np.where(undecided, behind_advice, both[:, :1]), withheld),
+        denominators=both[:, [1, 4]],
+    )
+    if check.metric != "equalized_odds":
+        return table
+    reasons = "On " + named(estimates.metrics, metric) + ": " + table.frame["reason"]
+    return replace(table, frame=table.frame.with_columns(reason=reasons))
+
+
+def check_rows(
+    contract: Contract,
+    source: Totals,
+    check: Check,
+    rows: tuple[Ints, Ints, Ints, Ints],
+    figures: Sequence[Figures],
+    *advice: Figures,
+    denominators: Ints,
+) -> Table:
+    """`rows` are each row's group, other group, stage and place in OUTCOMES."""
+    (group, other, stage, outcome), about = rows, contract.about
+    owners = [*(step.owner or about.owner for step in path_of(contract)), about.owner]
+    verdicts, reasons = (named(words, outcome) for words in zip(*OUTCOMES.values(), strict=True))
+    keys, first = key_columns(source, group, stage), 0 * stage
     return build(
-        counts,
-        estimates.min_count,
-        key_columns(counts, group, stage).with_columns(
+        source,
+        contract.disclosure.min_count,
+        keys.drop("period", strict=False).with_columns(
             check_name=pl.lit(check.name),
             metric=pl.lit(check.metric),
             rule=pl.lit(check.rule),
             threshold=pl.lit(float(check.threshold)),
             adjusted=pl.lit(check.adjusted),
-            compared_with=counts.groups.names(other),
+            compared_with=named(["its baseline"], first)
+            if check.rule == "max_drop"
+            else source.groups.names(other),
         ),
-        Figures(dict(zip(("value", "low", "high"), rows.figures(), strict=True)), both, withheld),
-        Figures({"crude_value": crude if check.adjusted else np.nan * crude}, both),
+        *figures,
         pl.DataFrame({"verdict": verdicts, "reason": reasons}),
-        Figures(
-            _advice(rows, outcome, tests), np.where(undecided, behind_advice, both[:, :1]), withheld
-        ),
+        *advice,
         pl.DataFrame(
             {
                 "owner": named(owners, stage),
-                "action": named([check.action], 0 * stage),
-                "severity": named([check.severity], 0 * stage),
+                "action": named([check.action], first),
+                "severity": named([check.severity], first),
+                "subject": named([check.subject], first),
+                "period": keys["period"] if check.is_dated else named([None], first),
             }
         ),
-        denominators=both[:, [1, 4]],
+        denominators=denominators,
     )
 
 
-def checks_table(estimates: Estimates, strata: Strata | None) -> Table:
-    every = [comparisons(estimates, strata, check) for check in estimates.contract.checks]
-    # With no checks, one without comparisons still gives the table its columns.
+def checks_table(estimates: Estimates, rows: Sequence[Table]) -> Table:
+    # A check without comparisons gives the table all its columns.
     blank = Check.model_validate({"name": "-", "metric": "selection_rate", "min_value": 0})
-    every = every or [Comparisons(estimates, None, blank, np.empty((4, 0), np.int64))]
-    return stacked(list(map(_judged, every)), _with_advice)
+    empty = judged(Comparisons(estimates, None, blank, np.empty((4, 0), np.int64)))
+    return replace(empty, finish=_with_advice).then(rows)
 
 
 def overall_verdict(checks: pl.DataFrame, names: list[str]) -> Verdict | None:

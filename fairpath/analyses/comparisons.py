@@ -1,23 +1,26 @@
 """Which groups a check compares, and the evidence for each comparison."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpath import limits
 from fairpath.analyses.adjusted import Strata
-from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.estimates import Rated
 from fairpath.analyses.rates import Rates, ratio_of
 from fairpath.analyses.rules import Claim, Way, ways_to_break
 from fairpath.analyses.uncertain import Preference, preferences
 from fairpath.contract.checks import Check
-from fairpath.contract.model import grouping_of, place_of
+from fairpath.contract.model import Contract, grouping_of, place_of
 from fairpath.errors import ContractError
 from fairpath.matching import name_key
 from fairpath.names import EACH, RELIABLE_FROM
-from fairpath.rollup.groups import NO_GROUP, Bools, Ints
+from fairpath.rollup.groups import NO_GROUP, Bools, Groups, Ints
 from fairpath.stats.rates import Floats, Sample, koopman_high, koopman_low, newcombe
 from fairpath.stats.strata import Stratified
 from fairpath.wording import quoted
@@ -27,17 +30,20 @@ _BOTH_ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 
 @dataclass(frozen=True)
 class Comparisons:
-    estimates: Estimates
+    estimates: Rated
     strata: Strata | None
     """Set if the check is adjusted."""
     check: Check
     rows: Ints
     """For each comparison: the group, the other (NO_GROUP for a rule on the value alone), the
     stage and the metric."""
+    baseline: Rates | None = None
+    """For `max_drop`: each comparison's other rate, which is the group's own in earlier periods."""
     _bounded: dict[tuple[Way, bool], tuple[Sample, Sample]] = field(default_factory=dict)
 
     def at(self, index: Ints) -> "Comparisons":
-        return Comparisons(self.estimates, self.strata, self.check, self.rows[:, index])
+        baseline = self.baseline and self.baseline.at(index)
+        return Comparisons(self.estimates, self.strata, self.check, self.rows[:, index], baseline)
 
     @cached_property
     def own(self) -> Rates:
@@ -47,7 +53,8 @@ class Comparisons:
     @cached_property
     def other(self) -> Rates:
         group, other, stage, metric = self.rows
-        return self.estimates.rates.at((np.where(other == NO_GROUP, group, other), stage, metric))
+        other = np.where(other == NO_GROUP, group, other)
+        return self.baseline or self.estimates.rates.at((other, stage, metric))
 
     @property
     def ways(self) -> list[Way]:
@@ -138,8 +145,7 @@ def _metrics_of(check: Check) -> tuple[str, ...]:
     return _BOTH_ERROR_RATES if check.metric == "equalized_odds" else (check.metric,)
 
 
-def _eligible(estimates: Estimates, check: Check) -> Bools:
-    groups, contract = estimates.counts.groups, estimates.contract
+def _eligible(groups: Groups, contract: Contract, check: Check) -> Bools:
     eligible = groups.known.copy()
     for name, values in check.exclude.items():
         grouped = groups.attributes[place := place_of(contract, name)]
@@ -149,19 +155,40 @@ def _eligible(estimates: Estimates, check: Check) -> Bools:
     return eligible & np.isin(groups.grouping, chosen) if chosen else eligible
 
 
-def comparisons(estimates: Estimates, strata: Strata | None, check: Check) -> Comparisons:
+def comparisons(
+    estimates: Rated,
+    strata: Strata | None,
+    check: Check,
+    stages: Sequence[int] | None = None,
+    among: Bools | bool = True,
+) -> Comparisons:
+    """By default, at the stages that the check names."""
     groups, names = estimates.counts.groups, estimates.counts.slots.stage_names
-    stages = [
+    stages = stages or [
         at for at, name in enumerate(names) if name_key(check.stage) in (EACH, name_key(name))
     ]
     metrics = list(map(estimates.metrics.index, _metrics_of(check)))
-    reliable = (estimates.rates.seen.n[..., metrics] >= RELIABLE_FROM) & (check.against == "best")
+    rows = pairs(groups, estimates.contract, check, estimates.rates.seen.n, stages, metrics, among)
+    return Comparisons(estimates, strata if check.adjusted else None, check, rows)
+
+
+def pairs(
+    groups: Groups,
+    contract: Contract,
+    check: Check,
+    sizes: NDArray[Any],
+    stages: Sequence[int],
+    metrics: Sequence[int],
+    among: Bools | bool = True,
+) -> Ints:
+    """The rows of a check's comparisons. `sizes` are denominators, by group, stage and metric."""
+    reliable = (sizes[..., list(metrics)] >= RELIABLE_FROM) & (check.against == "best")
     yardstick = reliable | (groups.reference == np.arange(len(groups)))[:, None, None]
     found, size = [np.empty((4, 0), np.int64)], 0
-    for members in groups.blocks(_eligible(estimates, check)):
-        other, stage, metric = np.nonzero(yardstick[members][:, stages])
+    for members in groups.blocks(_eligible(groups, contract, check) & among):
+        other, stage, metric = np.nonzero(yardstick[members][:, list(stages)])
         against = np.stack([members[other], np.take(stages, stage), np.take(metrics, metric)])
-        if check.rule.endswith("value"):
+        if check.rule.endswith(("value", "drop")):
             against = np.array([[NO_GROUP, at, metrics[0]] for at in stages]).T
         if (size := size + len(members) * against.shape[1]) > limits.COMPARISONS:
             raise ContractError(
@@ -169,8 +196,6 @@ def comparisons(estimates: Estimates, strata: Strata | None, check: Check) -> Co
                 f"{limits.COMPARISONS:,} comparisons. Narrow its `by` or `stage`, or use "
                 "`against: reference`."
             )
-        pairs = np.vstack([np.repeat(members, against.shape[1]), np.tile(against, len(members))])
-        found.append(pairs[:, pairs[0] != pairs[1]])
-    return Comparisons(
-        estimates, strata if check.adjusted else None, check, np.concatenate(found, axis=1)
-    )
+        every = np.vstack([np.repeat(members, against.shape[1]), np.tile(against, len(members))])
+        found.append(every[:, every[0] != every[1]])
+    return np.concatenate(found, axis=1)

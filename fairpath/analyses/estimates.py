@@ -11,20 +11,21 @@ from fairpath.analyses.sampling import SamplingError, weighted_cases
 from fairpath.analyses.uncertain import Unlabelled, extreme, sample_of
 from fairpath.contract.model import Contract
 from fairpath.names import ALL, LABEL_METRICS, STATES
+from fairpath.rollup.breakdown import Totals
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import Ints
 from fairpath.stats.rates import Sample, critical_z
 
 
 @dataclass(frozen=True)
-class Estimates:
+class Rated:
     contract: Contract
-    counts: Counts
+    counts: Totals
     metrics: tuple[str, ...]
     rates: Rates
     """By group, stage (with `end_to_end` last) and metric."""
-    unlabelled: Unlabelled | None
-    """Set where the contract lets labelled cases stand for the others."""
+    stages: range
+    """Those at which the metrics are defined."""
 
     @property
     def z(self) -> float:
@@ -34,9 +35,14 @@ class Estimates:
     def min_count(self) -> int:
         return self.contract.disclosure.min_count
 
-    @property
-    def stages(self) -> range:
-        return range(self.counts.slots.end + 1)
+
+@dataclass(frozen=True)
+class Estimates(Rated):
+    """The metrics that every stage has."""
+
+    counts: Counts
+    unlabelled: Unlabelled | None
+    """Set where the contract lets labelled cases stand for the others."""
 
 
 def estimate(counts: Counts, contract: Contract) -> Estimates:
@@ -53,7 +59,7 @@ def estimate(counts: Counts, contract: Contract) -> Estimates:
             most=most,
         )
     assumed = Unlabelled.of(counts) if label and (label.missing or label.weight) else None
-    estimates = Estimates(contract, counts, metrics, rates, assumed)
+    estimates = Estimates(contract, counts, metrics, rates, range(counts.slots.end + 1), assumed)
     if assumed:
         rates = _with_assumption(estimates, assumed)
     if rates.least is not rates.most:

@@ -2,19 +2,20 @@
 
 import numpy as np
 
-from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.estimates import Rated
+from fairpath.analyses.rates import Rates
 from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
 from fairpath.rollup.groups import Ints
 from fairpath.stats.pooling import pooled, prior_strength
 from fairpath.stats.rates import Floats, Sample, quietly
 
 
-def metrics_table(estimates: Estimates) -> Table:
-    counts, metrics = estimates.counts, estimates.metrics
+def metrics_table(estimates: Rated) -> Table:
+    counts, metrics, label = estimates.counts, estimates.metrics, estimates.contract.label
     group, stage, metric = grid(range(len(counts.groups)), estimates.stages, range(len(metrics)))
     rates = estimates.rates.at((group, stage, metric))
     low, high = rates.interval(estimates.z)
-    weighted = {"weighted_denominator": rates.estimate.n} if counts.weights else {}
+    weighted = {"weighted_denominator": rates.estimate.n} if label and label.weight else {}
     return build(
         counts,
         estimates.min_count,
@@ -29,7 +30,7 @@ def metrics_table(estimates: Estimates) -> Table:
 
 
 @quietly
-def _pooled(estimates: Estimates, rows: tuple[Ints, Ints, Ints]) -> Figures:
+def _pooled(estimates: Rated, rows: tuple[Ints, Ints, Ints]) -> Figures:
     groups, rates = estimates.counts.groups, estimates.rates
     size = np.minimum(rates.down.n, rates.up.n)
     own = Sample(np.nan_to_num(rates.value * size), size)
@@ -62,19 +63,20 @@ def _pooled(estimates: Estimates, rows: tuple[Ints, Ints, Ints]) -> Figures:
     )
 
 
-def gaps_table(estimates: Estimates) -> Table:
+def compared(own: Rates, theirs: Rates, z: float) -> dict[str, Floats]:
+    scales = {"difference": own.difference(theirs, z), "ratio": own.ratio(theirs, z)}
+    return {
+        name + end: values
+        for name, figures in scales.items()
+        for end, values in zip(("", "_low", "_high"), figures, strict=True)
+    } | {"p_value": own.p_value(theirs)}
+
+
+def gaps_table(estimates: Rated) -> Table:
     counts, metrics, z = estimates.counts, estimates.metrics, estimates.z
     group, stage, metric = grid(counts.groups.others, estimates.stages, range(len(metrics)))
     reference = counts.groups.reference[group]
     own, theirs = (estimates.rates.at((g, stage, metric)) for g in (group, reference))
-    compared = {
-        name + end: values
-        for name, figures in (
-            ("difference", own.difference(theirs, z)),
-            ("ratio", own.ratio(theirs, z)),
-        )
-        for end, values in zip(("", "_low", "_high"), figures, strict=True)
-    }
     least, most = own.ratio_bounds(theirs)
     return build(
         counts,
@@ -84,7 +86,7 @@ def gaps_table(estimates: Estimates) -> Table:
         ),
         Figures({"value": own.value}, own.totals),
         Figures({"reference_value": theirs.value}, theirs.totals),
-        Figures({**compared, "p_value": own.p_value(theirs)}, beside(own.totals, theirs.totals)),
+        Figures(compared(own, theirs, z), beside(own.totals, theirs.totals)),
         Figures(
             {"bound_low": least, "bound_high": most}, beside(own.bound_totals, theirs.bound_totals)
         ),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fairpath.rollup.counts import Counts
+from fairpath.rollup.breakdown import Totals
 from fairpath.rollup.groups import Bools, Ints
 from fairpath.stats.rates import (
     Floats,
@@ -40,7 +40,7 @@ class Rates:
     """The same, if all that is unknown turned out one way."""
 
     @classmethod
-    def counted(cls, counts: Counts, totals: Ints) -> "Rates":
+    def counted(cls, counts: Totals, totals: Ints) -> "Rates":
         values = counts[totals].astype(float)
         return cls(totals, totals, *[Sample(values[..., 0], values[..., 1])] * 6)
 

@@ -106,5 +106,7 @@ def ways_to_break(check: Check) -> list[Way]:
             return [Way("ratio", threshold, False)]
         case "max_ratio":
             return [Way("ratio", 1 / threshold, True)]
+        case "max_drop":
+            return [Way("difference", -threshold, False)]
         case "max_difference":
             return [Way("difference", -threshold, high) for high in (False, True)]

@@ -1,7 +1,7 @@
 """A table that knows which counts each of its figures rests on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpath.names import RELIABLE_FROM
-from fairpath.rollup.counts import Counts
+from fairpath.rollup.breakdown import Totals
 from fairpath.rollup.groups import Bools, Ints
 
 
@@ -31,8 +31,24 @@ class Table:
     """For each set of figure columns: the totals behind each row, and whether it is withheld."""
     denominators: Ints
     """The totals behind each row's `unreliable` flag."""
+    source: Totals
+    """What the ids of totals refer to."""
     finish: Callable[[pl.DataFrame], pl.DataFrame] = lambda frame: frame
     """Builds sentences from figures. It is applied after masking."""
+    more: tuple["Table", ...] = ()
+    """Further rows, which may rest on another source."""
+
+    @property
+    def pieces(self) -> tuple["Table", ...]:
+        return self, *self.more
+
+    def then(self, more: Sequence["Table"]) -> "Table":
+        return replace(self, more=(*self.more, *more))
+
+    def finished(self, frames: Sequence[pl.DataFrame] | None = None) -> pl.DataFrame:
+        """The whole table, from these frames of its pieces; by default, from the unmasked ones."""
+        frames = frames or [piece.frame for piece in self.pieces]
+        return self.finish(pl.concat(frames, how="diagonal") if self.more else frames[0])
 
 
 def grid(*axes: Any) -> list[Ints]:
@@ -50,7 +66,7 @@ def named(names: Any, places: Any) -> pl.Series:
     return pl.Series(list(names), dtype=pl.String).gather(np.asarray(places, np.int64))
 
 
-def key_columns(counts: Counts, groups: Ints, stages: Ints, **between: pl.Series) -> pl.DataFrame:
+def key_columns(counts: Totals, groups: Ints, stages: Ints, **between: pl.Series) -> pl.DataFrame:
     return counts.groups.keys[groups].with_columns(
         **between,
         stage=named(counts.slots.stage_names, stages),
@@ -71,7 +87,7 @@ def _column(name: str, values: Any) -> pl.Series:
 
 
 def build(
-    counts: Counts,
+    counts: Totals,
     min_count: int,
     keys: pl.DataFrame,
     *parts: Figures | pl.DataFrame,
@@ -91,7 +107,7 @@ def build(
         suppressed |= small[totals].any(axis=1)
     unreliable = np.asarray((values[beside(denominators)] < RELIABLE_FROM).any(axis=1))
     flags = [pl.Series("suppressed", suppressed), pl.Series("unreliable", unreliable)]
-    return Table(pl.DataFrame([*columns, *flags]), rests_on, beside(denominators))
+    return Table(pl.DataFrame([*columns, *flags]), rests_on, beside(denominators), counts)
 
 
 def stacked(tables: Sequence[Table], finish: Callable[[pl.DataFrame], pl.DataFrame]) -> Table:
@@ -104,4 +120,5 @@ def stacked(tables: Sequence[Table], finish: Callable[[pl.DataFrame], pl.DataFra
         for name in tables[0].rests_on
     }
     denominators = np.concatenate([table.denominators for table in tables])
-    return Table(pl.concat(table.frame for table in tables), rests_on, denominators, finish)
+    frame = pl.concat(table.frame for table in tables)
+    return Table(frame, rests_on, denominators, tables[0].source, finish)

@@ -28,7 +28,9 @@ def _lower(one: tuple[Sample, Sample], other: tuple[Sample, Sample]) -> Floats:
 
     Each is tested against the other's value, and the two errors are then added in squares.
     """
-    first, second = (np.clip(np.nan_to_num(ratio_of(*each), nan=1), 1e-12, 1e12) for each in (one, other))
+    first, second = (
+        np.clip(np.nan_to_num(ratio_of(*each), nan=1), 1e-12, 1e12) for each in (one, other)
+    )
     scores = ndtri([ratio_below(*one, second), ratio_below(*other[::-1], 1 / first)]).clip(-38, 0)
     return np.asarray(ndtr(-1 / np.hypot(*1 / scores)))
 
@@ -36,7 +38,9 @@ def _lower(one: tuple[Sample, Sample], other: tuple[Sample, Sample]) -> Floats:
 @quietly
 def _shifted(baselines: Baselines, rows: tuple[np.ndarray, ...], four: list[Rates]) -> pl.Series:
     (own, theirs, before, theirs_before), terms = four, baselines.terms
-    moved = np.abs(ratio_of(own.estimate, theirs.estimate) - ratio_of(before.estimate, theirs_before.estimate))
+    moved = np.abs(
+        ratio_of(own.estimate, theirs.estimate) - ratio_of(before.estimate, theirs_before.estimate)
+    )
     group, immature = rows[0], baselines.immature[rows]
     testable = yardsticks(baselines.estimates.counts.groups)[1][group]
     testable &= np.all([each.seen.n >= _FEWEST_CASES for each in four], axis=0)
@@ -58,9 +62,15 @@ def trend_table(baselines: Baselines) -> Table:
     estimates, periods, z = baselines.estimates, baselines.periods, baselines.estimates.z
     counts, groups = estimates.counts, estimates.counts.groups
     order = np.lexsort((periods.period, periods.whole))
-    group, stage, metric = rows = tuple(grid(order, estimates.stages, range(len(estimates.metrics))))
+    group, stage, metric = rows = tuple(
+        grid(order, estimates.stages, range(len(estimates.metrics)))
+    )
     other, has_other = yardsticks(groups)
-    four = [r.at((g, stage, metric)) for r in (estimates.rates, baselines.rates) for g in (group, other[group])]
+    four = [
+        r.at((g, stage, metric))
+        for r in (estimates.rates, baselines.rates)
+        for g in (group, other[group])
+    ]
     own, theirs, before, theirs_before = four
     ratios, compared = np.full((4, len(group)), np.nan), has_other[group]
     ratios[:3, compared] = own.at(compared).ratio(theirs.at(compared), z)
@@ -83,8 +93,10 @@ def trend_table(baselines: Baselines) -> Table:
         Figures({"denominator": own.denominator}, own.totals[:, 1]),
         Figures({"value": own.value, "low": low, "high": high}, own.totals),
         Figures(dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=False)), both),
-        Figures({"baseline_ratio": ratios[3]}, both),
-        pl.DataFrame(_shifted(baselines, rows, four)).with_columns(immature=baselines.immature[rows]),
+        Figures({"baseline_ratio": ratios[3], "shown": compared}, both),
+        pl.DataFrame(_shifted(baselines, rows, four)).with_columns(
+            immature=baselines.immature[rows]
+        ),
         denominators=both[:, [1, 4]],
     )
     return replace(table, finish=_without_hidden_baselines)
@@ -92,12 +104,14 @@ def trend_table(baselines: Baselines) -> Table:
 
 def _without_hidden_baselines(trend: pl.DataFrame) -> pl.DataFrame:
     """One baseline less the last would give back a period that is masked."""
-    hidden = pl.col("suppressed") & pl.col("ratio").is_null()
-    series = pl.selectors.matches("(?s)^(by_.*|within_.*|stage|metric)$")
-    since = hidden.cum_max().over(series) & pl.col("baseline_ratio").is_not_null()
-    return trend.with_columns(
-        baseline_ratio=pl.when(~since).then("baseline_ratio"), suppressed=pl.col("suppressed") | since
+    series = [c for c in trend.columns if c.startswith(("by_", "within_", "stage", "metric"))]
+    since = (
+        pl.col("shown").is_null().cum_max().over(series) & pl.col("baseline_ratio").is_not_null()
     )
+    return trend.with_columns(
+        baseline_ratio=pl.when(~since).then("baseline_ratio"),
+        suppressed=pl.col("suppressed") | since,
+    ).drop("shown")
 
 
 def dated_check(baselines: Baselines, check: Check) -> Table:
@@ -105,6 +119,9 @@ def dated_check(baselines: Baselines, check: Check) -> Table:
     every = comparisons(baselines.estimates, None, check, among=periods.period == periods.dated - 1)
     if check.rule == "max_drop":
         group, _, stage, metric = every.rows
-        behind, before = baselines.behind(group, stage, metric), baselines.rates.at((group, stage, metric))
+        behind, before = (
+            baselines.behind(group, stage, metric),
+            baselines.rates.at((group, stage, metric)),
+        )
         every = replace(every, baseline=replace(before, totals=behind, bound_totals=behind))
     return judged(every)

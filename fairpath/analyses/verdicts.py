@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fairpath.analyses.comparisons import Comparisons
-from fairpath.names import LABEL_METRICS, VERDICTS, Verdict
+from fairpath.names import LABEL_METRICS, NEEDS_LABELS, VERDICTS, Verdict
 from fairpath.rollup.groups import Bools, Ints
 from fairpath.stats.rates import Floats
 from fairpath.stats.significance import holm
@@ -15,6 +15,12 @@ OUTCOMES: dict[str, tuple[Verdict, str]] = {
     "too few": ("not_assessable", "A denominator is under min_cases."),
     "both zero": ("not_assessable", "Both rates are zero, so they have no ratio."),
     "one rate": ("not_assessable", "The other error rate has no group to be compared with."),
+    "undefined": ("not_assessable", "The figure, or its ratio, is not defined for these cases."),
+    "waiting": (
+        "inconclusive",
+        "Cases that are still waiting could put a mean anywhere. Wait for them, or check the "
+        "median.",
+    ),
     "value beyond": ("breaches", "The value is beyond the threshold."),
     "value within": ("meets", "The value is within the threshold."),
     "beyond": ("breaches", "The whole interval is beyond the threshold."),
@@ -66,8 +72,8 @@ def _value_spans(compared: Comparisons) -> Bools:
 
 def _lacks_labels(compared: Comparisons) -> Bools:
     estimates, (group, other, stage, metric) = compared.estimates, compared.rows
-    if not estimates.counts.slots.labelled:
-        return np.zeros(len(group), bool)
+    if "base_rate" not in estimates.metrics:
+        return np.full(len(group), compared.check.metric in (*NEEDS_LABELS, "recall"))
     base = estimates.rates.at((slice(None), slice(None), estimates.metrics.index("base_rate")))
     lacking = base.most.rate - base.least.rate > 1e-12  # more than weights can round
     needs_label = np.isin(estimates.metrics, LABEL_METRICS)[metric]

@@ -16,14 +16,17 @@ from fairpath.cli.exits import reported, unless_unread
 from fairpath.cli.options import (
     ContractFile,
     Engine,
+    ExpectedCases,
     Groups,
     Label,
     Logs,
     NeededContract,
     Out,
+    Since,
     Stages,
     Strict,
     Unmasked,
+    Until,
 )
 from fairpath.cli.report import report
 from fairpath.cli.screen import screen
@@ -78,6 +81,9 @@ def audit(
     out: Out = None,
     unmasked: Unmasked = False,
     strict: Strict = False,
+    since: Since = None,
+    until: Until = None,
+    expected_cases: ExpectedCases = None,
     history: Annotated[
         Path | None, _text("FILE", "Add this run to a DuckDB database of runs.")
     ] = None,
@@ -90,7 +96,8 @@ def audit(
 
         terms = running.contract_from(contract, _keys(group, stage, label))
         to = running.Destinations(out, history, junit)
-        sys.exit(running.audit(logs, terms, engine, to, unmasked=unmasked, strict=strict).value)
+        job = running.Job.of(logs, terms, engine, since, until, expected_cases)
+        sys.exit(running.audit(job, to, unmasked=unmasked, strict=strict).value)
 
 
 @app.command()
@@ -105,6 +112,9 @@ def validate(
         typer.Option(metavar="FILE", help="Save the Great Expectations suite as JSON."),
     ] = None,
     unmasked: Unmasked = False,
+    since: Since = None,
+    until: Until = None,
+    expected_cases: ExpectedCases = None,
     engine: Engine = "polars",
 ) -> None:
     """Run the data checks alone."""
@@ -112,7 +122,8 @@ def validate(
         from fairpath.cli import running
 
         terms = running.contract_from(contract, _keys(group, stage, label))
-        sys.exit(running.validate(logs, terms, engine, suite, unmasked=unmasked).value)
+        job = running.Job.of(logs, terms, engine, since, until, expected_cases)
+        sys.exit(running.validate(job, suite, unmasked=unmasked).value)
 
 
 @app.command()

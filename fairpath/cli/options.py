@@ -26,3 +26,8 @@ Unmasked = Annotated[bool, typer.Option("--unmasked", help="Show small counts, f
 Strict = Annotated[
     bool, typer.Option("--strict", help="Exit with 4 if the verdict is inconclusive.")
 ]
+Since = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The first day to audit.")]
+Until = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="The last day to audit.")]
+ExpectedCases = Annotated[
+    int | None, typer.Option(metavar="N", help="Stop unless the audit has this many cases.")
+]

@@ -17,6 +17,7 @@ from fairpath.cli.warm_up import warming_up
 from fairpath.contract.load import load_contract
 from fairpath.contract.model import Contract
 from fairpath.counting.engines import EngineName
+from fairpath.counting.window import EVERYTHING, Window
 from fairpath.disclosure.publish import publish
 from fairpath.disclosure.published import Published
 from fairpath.errors import ContractError, InputError
@@ -53,9 +54,22 @@ def contract_from(path: str | None, keys: dict[str, Any]) -> Contract:
     return load_contract(path, keys)
 
 
-def _examine(logs: list[str], contract: Contract, engine: EngineName) -> pipeline.Examined:
-    with scan_progress() as bar, warming_up(bar) as progress:
-        return pipeline.examine(logs, contract, progress, engine)
+@dataclass(frozen=True)
+class Job:
+    """What is to be read."""
+
+    logs: list[str]
+    contract: Contract
+    engine: EngineName = "polars"
+    window: Window = EVERYTHING
+
+    @classmethod
+    def of(cls, logs: list[str], contract: Contract, engine: EngineName, *window: Any) -> "Job":
+        return cls(logs, contract, engine, Window.of(*window))
+
+    def examine(self) -> pipeline.Examined:
+        with scan_progress() as bar, warming_up(bar) as progress:
+            return pipeline.examine(self.logs, self.contract, progress, self.engine, self.window)
 
 
 def _check_out(out: Path, logs: list[str]) -> None:
@@ -106,17 +120,9 @@ def count(logs: list[str], contract: Contract, engine: EngineName, out: Path) ->
     _print([Text(saved)])
 
 
-def audit(
-    logs: list[str],
-    contract: Contract,
-    engine: EngineName,
-    to: Destinations,
-    *,
-    unmasked: bool,
-    strict: bool,
-) -> Exit:
-    to.check(logs, contract, unmasked=unmasked)
-    examined = _examine(logs, contract, engine)
+def audit(job: Job, to: Destinations, *, unmasked: bool, strict: bool) -> Exit:
+    to.check(job.logs, job.contract, unmasked=unmasked)
+    examined = job.examine()
     if examined.stopped:
         findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
         _note(f"fairpath: {failure_message(findings.quality)}")
@@ -136,12 +142,10 @@ def audit(
     return exit_for(published.verdict, strict)
 
 
-def validate(
-    logs: list[str], contract: Contract, engine: EngineName, suite: Path | None, *, unmasked: bool
-) -> Exit:
+def validate(job: Job, suite: Path | None, *, unmasked: bool) -> Exit:
     if suite and suite.exists() and not is_saved_suite(suite):
         raise InputError(f"{quoted(suite, 200)} is there already, and is no suite of fairpath's.")
-    examined = _examine(logs, contract, engine)
+    examined = job.examine()
     findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)
     if suite:
         replace_file(suite, json.dumps(suite_as_data(examined.findings), indent=2).encode())
@@ -163,9 +167,7 @@ def demo(out: Path | None, *, unmasked: bool) -> Exit:
     log, contract = (shipped(f"data/fixtures/credit.{kind}") for kind in ("parquet", "yaml"))
     _note(f"Auditing a synthetic credit process:\n  fairpath audit {log} --contract {contract}\n")
     code = audit(
-        [str(log)],
-        load_contract(contract, {}),
-        "polars",
+        Job([str(log)], load_contract(contract, {})),
         Destinations(out),
         unmasked=unmasked,
         strict=False,

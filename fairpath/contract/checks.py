@@ -113,6 +113,11 @@ class Check(Part):
         return self
 
     @property
+    def subject(self) -> str | None:
+        """The reason, measure, cut-off or referral that it is about."""
+        return next((str(v) for key in _QUALIFIERS if (v := getattr(self, key))), None)
+
+    @property
     def is_dated(self) -> bool:
         return self.period is not None or self.max_drop is not None
 

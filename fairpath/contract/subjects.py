@@ -45,8 +45,8 @@ def inside_mistakes(contract: Contract, stages: Sequence[Stage]) -> Iterator[Mis
     if contract.quality.max_age_days is not None and not dated:
         yield Mistake(("quality", "max_age_days"), "needs dates. Add `period: {column: COLUMN}`.")
     for place, check in enumerate(contract.checks):
-        if problem := _check_problem(contract, stages, check):
-            yield Mistake(("checks", place, problem[0]), problem[1])
+        if fault := _check_problem(contract, stages, check):
+            yield Mistake(("checks", place, fault[0]), fault[1])
 
 
 def _shown_columns(contract: Contract, stages: Sequence[Stage]) -> Iterator[Mistake]:
@@ -71,9 +71,9 @@ def _shown_columns(contract: Contract, stages: Sequence[Stage]) -> Iterator[Mist
 def _check_problem(
     contract: Contract, stages: Sequence[Stage], check: Check
 ) -> tuple[str, str] | None:
-    if (check.period or check.max_drop is not None) and not contract.period:
-        key = "period" if check.period else "max_drop"
-        return key, "needs dates. Add `period: {column: COLUMN}` to the contract."
+    if check.is_dated and not contract.period:
+        asking = "period" if check.period else "max_drop"
+        return asking, "needs dates. Add `period: {column: COLUMN}` to the contract."
     key = INSIDE_METRICS.get(check.metric)
     if key is None:
         return None

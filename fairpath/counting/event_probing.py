@@ -12,9 +12,9 @@ from fairpath.counting.case_values import CaseValues
 from fairpath.counting.event_states import NO_EVENT
 from fairpath.counting.facets import DAY, Answer, Facet, Probe
 from fairpath.counting.probing import Prober, elapsed
+from fairpath.counting.states import CODE
 from fairpath.counting.timeline import CASE, WHEN
 from fairpath.matching import match_key, name_key
-from fairpath.counting.states import CODE
 from fairpath.values.text import among, match_keys
 
 
@@ -69,7 +69,8 @@ class EventProber:
         """The events whose value is another stage's: its reason for a refusal, or its own score."""
         foreign, columns = np.zeros(len(self.said[0]), bool), set(map(name_key, facet.columns))
         if facet.kind == "reason":
-            return np.any([(s > CODE["skipped"]) & (s != NO_EVENT) for s in self.said], axis=0)
+            refusals = [(said > CODE["skipped"]) & (said != NO_EVENT) for said in self.said]
+            return np.asarray(np.any(refusals, axis=0))
         for other in self.prober.reader.plan.facets:
             shared = not columns.isdisjoint(map(name_key, other.columns))
             if other.kind == facet.kind and other.place is not None and shared:

@@ -35,8 +35,8 @@ class Gatherer:
         if CASES in batch:
             batch = batch.filter(pl.col(CASES) > 0)
         probed = self._probe(batch)
-        if DAY in probed and (newest := probed[DAY].cast(pl.String).max()):
-            self._facts.add("dated", value=str(newest))
+        for day in probed[DAY].drop_nulls().unique().cast(pl.String) if DAY in probed else ():
+            self._facts.add("dated", value=day)
         cases = batch[CASES] if CASES in batch else pl.ones(batch.height, pl.Int64, eager=True)
         for facet in self._facets:
             rows = batch[keys].with_columns(

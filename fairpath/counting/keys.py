@@ -1,7 +1,7 @@
 """What a scan groups by: the few facts about a case that the contract needs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -117,11 +117,15 @@ class Plan:
     """Everything that counting needs to know of a contract."""
 
     contract: Contract
-    window: Window = EVERYTHING
+    window: Window = field(default=EVERYTHING, kw_only=True)
 
     @cached_property
     def facets(self) -> list[Facet]:
         return list(facets_of(self.contract))
+
+    @property
+    def expected_cases(self) -> int | None:
+        return self.window.expected_cases or self.contract.quality.expected_cases
 
     @cached_property
     def dated_by(self) -> str | None:

@@ -69,7 +69,7 @@ def count_on_spark(
     if contract.events:
         rows = Remote.of(rows.in_spark().repartition(*rows.names(ids)), rows.schema)
     # Workers get the contract without its joins, which may hold frames.
-    sent = Plan(contract.model_copy(update={"join": ()}), plan.window)
+    sent = Plan(contract.model_copy(update={"join": ()}), window=plan.window)
     habits = replace(spellings, facts=Facts())
 
     def count(partition: pl.LazyFrame) -> tuple[Counted, Counter[Fact]]:

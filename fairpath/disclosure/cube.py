@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from fairpath.analyses.definitions import going_on
@@ -49,13 +48,16 @@ class Cube:
     """Whether the reader can tell which totals are zero."""
 
     @classmethod
-    def of(cls, paths: Paths, counts: Counts) -> "Cube":
+    def of(cls, paths: Paths, counts: Counts, periods: int = 0) -> "Cube":
+        """With `periods`, a period is one more attribute, and `paths` are theirs."""
         rows, contract = visits(paths), paths.plan.contract
         keys = rows.select(PART, *attribute_names(paths)).to_numpy().astype(np.int64)
+        if periods:
+            keys = np.column_stack([keys[:, 0] // periods, keys[:, 1:], keys[:, 0] % periods])
         codes, cell = np.unique(keys, axis=0, return_inverse=True)
         cases = np.zeros((len(codes), counts.slots.size), np.int64)
         cases[cell.ravel(), slot_of(rows, counts.slots)] = rows["cases"].to_numpy()
-        fixed = contract.quality.expected_cases is not None
+        fixed = paths.plan.expected_cases is not None
         labels = [ALL, *LABELS] if counts.slots.labelled else [ALL]
         stages = range(counts.slots.end + 1)
         rates = np.array([going_on(label).terms(counts, at) for label in labels for at in stages])
@@ -104,14 +106,7 @@ class Cube:
     @cached_property
     def homes(self) -> Ints:
         """For each inner cell and grouping, the group that holds it."""
-        groups = self.counts.groups
-        known = pl.DataFrame(np.column_stack([groups.part, groups.codes])).with_row_index()
-        homes = []
-        for grouping in groups.groupings:
-            kept = np.isin(np.arange(self.codes.shape[1]) - 1, [-1, *grouping])
-            wanted = pl.DataFrame(np.where(kept, self.codes, ROLLED_UP))
-            homes.append(wanted.join(known, on=wanted.columns, maintain_order="left")["index"])
-        return np.column_stack(homes).astype(np.int64)
+        return self.counts.groups.homes(self.codes)
 
     @cached_property
     def width(self) -> Ints:
@@ -155,11 +150,7 @@ def _entangled(plan: Plan) -> bool:
     """Whether the contract itself may rule out a state or a label for some group."""
 
     def columns(keys: Iterable[Key]) -> set[str]:
-        return {
-            name_key(c)
-            for key in keys
-            for c in (columns_in(key.source) if key.is_sql else [key.source])
-        }
+        return {column for key in keys for column in key.columns}
 
     groups = columns(attribute_key(name, attribute) for name, attribute in plan.traits)
     outcomes = columns(key for step in plan.all_steps for key in step.needs())

@@ -11,8 +11,6 @@ from fairpath.disclosure.search import Search, Unmaskable
 from fairpath.disclosure.verify import verify
 from fairpath.errors import ContractError
 from fairpath.names import LABELS
-from fairpath.paths.trace import Paths
-from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import Bools
 
 #: A small count at the last stage costs either the end-to-end rate or an earlier stage's. The
@@ -67,8 +65,7 @@ class Pattern:
         )
 
 
-def protect(paths: Paths, counts: Counts) -> Pattern:
-    cube = Cube.of(paths, counts)
+def protect(cube: Cube) -> Pattern:
     try:
         if not cube.small.any():
             return _proved(cube, [])
@@ -82,8 +79,8 @@ def protect(paths: Paths, counts: Counts) -> Pattern:
         return tried[0]
     except Unmaskable:
         raise ContractError(
-            "This audit cannot be masked while quality.expected_cases tells readers how many "
-            "cases there are. Remove that key, or use --unmasked."
+            "This audit cannot be masked while expected_cases tells readers how many cases there "
+            "are. Leave it out, or use --unmasked."
         ) from None
 
 

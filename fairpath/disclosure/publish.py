@@ -10,7 +10,7 @@ import polars as pl
 from fairpath.analyses.measure import Measured
 from fairpath.analyses.table import Table
 from fairpath.disclosure.asides import Asides
-from fairpath.disclosure.pattern import Pattern, protect
+from fairpath.disclosure.hiding import Hidden, hide
 from fairpath.disclosure.published import Published
 from fairpath.disclosure.verify import Unsafe
 from fairpath.names import RELIABLE_FROM, Verdict
@@ -23,7 +23,9 @@ from fairpath.rollup.groups import Bools
 _NOT_FIGURES = pl.selectors.matches(
     "(?s)^(by_.*|within_.*|grouped_by|group_name|label|stage|stage_order|metric|measure|reference"
     "|check_name|rule|threshold|adjusted|compared_with|verdict|reason|owner|action"
-    "|severity|scenario|assumption|suppressed|unreliable)$"
+    "|severity|subject|scenario|assumption|period|shifted|immature|score_low|score_high|selects"
+    "|cutoff|referral|capacity|unit|resolution|slice|slice_order|exploratory"
+    "|suppressed|unreliable)$"
 )
 
 
@@ -31,7 +33,7 @@ def _in_any(marks: Bools) -> pl.Series:
     return pl.Series(np.asarray(marks.any(axis=1)))
 
 
-def mask(table: Table, pattern: Pattern) -> tuple[pl.DataFrame, int]:
+def mask(table: Table, pattern: Hidden) -> tuple[pl.DataFrame, int]:
     """The table as it may be shown, and how many of its figures are masked."""
     declared = [column for columns in table.rests_on for column in columns]
     if undeclared := table.frame.drop(declared).drop(_NOT_FIGURES).columns:
@@ -44,7 +46,7 @@ def mask(table: Table, pattern: Pattern) -> tuple[pl.DataFrame, int]:
         for columns, (totals, withheld) in table.rests_on.items()
     }
     hidden = pattern.by_id[table.denominators]
-    low = pattern.cube.counts[table.denominators] < RELIABLE_FROM
+    low = table.source[table.denominators] < RELIABLE_FROM
     # The flag says which side of a line a denominator is on, so it is hidden along with it.
     unreliable = pl.when(_in_any(low & ~hidden)).then(True)
     frame = table.frame.with_columns(
@@ -64,21 +66,28 @@ def publish(
     unmasked: bool,
 ) -> Published:
     """`measured` is None for a run that ended with the data checks."""
-    contract, found = paths.plan.contract, measured.tables if measured else {}
+    contract, window = paths.plan.contract, paths.plan.window.as_data()
     if unmasked:
-        tables = {name: table.finish(table.frame) for name, table in found.items()}
-        tables["quality"] = quality_table(findings)
-        return Published(contract, verdict, tables, tuple(map(asdict, paths.tally.inputs)), None)
-    pattern = protect(paths, measured.counts) if measured else None
-    masked = {name: mask(table, pattern) for name, table in found.items() if pattern}
-    asides = Asides(paths, findings, pattern)
-    tables = {name: found[name].finish(frame) for name, (frame, _) in masked.items()}
+        tables = (measured.unmasked() if measured else {}) | {"quality": quality_table(findings)}
+        inputs = tuple(map(asdict, paths.tally.inputs))
+        return Published(contract, verdict, tables, inputs, None, window)
+    tables, figures, figures_masked, hiding = {}, {}, {}, hide(measured) if measured else None
+    if measured and hiding:
+        for name, table in measured.tables.items():
+            frames, masked = zip(*(mask(p, hiding.of(p.source)) for p in table.pieces), strict=True)
+            tables[name], figures_masked[name] = table.finished(frames), sum(masked)
+            figures[name] = sum(p.frame.height * sum(map(len, p.rests_on)) for p in table.pieces)
+        if hiding.without_periods:
+            # Which groups had cases in which periods could itself give small counts away.
+            tables["trend"] = tables["trend"].clear()
+        tables |= measured.plain
+    asides = Asides(paths, findings, hiding.pattern if hiding else None)
     tables["quality"] = quality_table(findings, asides.may_show)
     masking: dict[str, Any] = {
         "rule": "No count from 1 to min_count - 1 can be worked out exactly from this output.",
         "min_count": contract.disclosure.min_count,
-        "coarse": bool(pattern and pattern.coarse),
-        "figures": {n: t.frame.height * sum(map(len, t.rests_on)) for n, t in found.items()},
-        "figures_masked": {name: hidden for name, (_, hidden) in masked.items()},
+        "coarse": bool(hiding and hiding.pattern.coarse),
+        "figures": figures,
+        "figures_masked": figures_masked,
     }
-    return Published(contract, verdict, tables, asides.inputs(), masking)
+    return Published(contract, verdict, tables, asides.inputs(), masking, window)

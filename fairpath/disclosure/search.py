@@ -13,10 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpath.disclosure.cube import Cube, Move
-from fairpath.disclosure.shapes import Boxes, Corners, one_more_case, routes_and_swaps
+from fairpath.disclosure.shapes import Boxes, Costs, one_more_case, routes_and_swaps
 from fairpath.rollup.groups import Bools, Ints
-
-Costs = NDArray[np.float32]
 
 #: What it costs to hide a rate of going on, by how many attributes its group has.
 _RATE_COST = (24.0, 8.0, 1.0)
@@ -44,25 +42,18 @@ class _Chosen:
     """For each of those groups, which totals and rates the move changes."""
 
 
-@dataclass(frozen=True)
-class _Options:
-    """Boxes around one inner cell."""
-
-    boxes: list[Corners]
-    groups: Ints
-    group_signs: Costs
-    cells: Ints
-    cell_signs: Costs
+def worth_of(cube: Cube) -> Costs:
+    """What it costs to hide one rate of each group."""
+    groups, worth = cube.counts.groups, np.take(_RATE_COST, cube.width, mode="clip")
+    worth *= np.where(groups.known | (cube.width == 0), 1, _UNKNOWN_SHARE)
+    is_reference = groups.reference == np.arange(len(groups))
+    return np.asarray(worth * np.where(is_reference & (cube.width == 1), _REFERENCE, 1), np.float32)
 
 
 class Search:
     def __init__(self, cube: Cube, headline_worth: float) -> None:
         self._cube, self._boxes = cube, Boxes(cube)
-        groups = cube.counts.groups
-        worth = np.take(_RATE_COST, self._cube.width, mode="clip")
-        worth *= np.where(groups.known | (self._cube.width == 0), 1, _UNKNOWN_SHARE)
-        is_reference = groups.reference == np.arange(len(groups))
-        worth *= np.where(is_reference & (self._cube.width == 1), _REFERENCE, 1)
+        worth = worth_of(cube)
         rate_worth = np.where(cube.is_end_to_end, headline_worth, 1.0)
         rate_worth[: cube.counts.slots.end + 1] *= _OF_ALL_CASES if cube.counts.weights else 1
         kinds = np.concatenate(
@@ -78,7 +69,7 @@ class Search:
             np.int8
         )
         self._touches = self._with_rates(self._effects != 0).astype(np.float32)
-        self._options = lru_cache(4096)(self._find_options)
+        self._options = lru_cache(4096)(self._boxes.options)
         self._group_bars = lru_cache(8192)(self._find_group_bars)
         self._cell_bars = lru_cache(8192)(self._find_cell_bars)
         self._slot_limits = _limits(self._shapes, keep=0)
@@ -95,17 +86,6 @@ class Search:
 
     def _find_cell_bars(self, cell: int) -> Bools:
         return _barred(self._cube.cases[cell], self._slot_limits)
-
-    def _find_options(self, cell: int, grouping: int) -> _Options:
-        boxes = list(self._boxes.around(cell, self._cube.counts.groups.groupings[grouping]))
-        box, corner, sign = np.array(
-            [(n, *corner) for n, each in enumerate(boxes) for corner in each]
-        ).T
-        cells, place = np.unique(corner, return_inverse=True)
-        cell_signs = np.zeros((len(boxes), len(cells)), np.float32)
-        cell_signs[box, place] = sign
-        groups, signs = self._cube.by_group(cells, cell_signs.T)
-        return _Options(boxes, groups, signs.T.astype(np.float32), cells, cell_signs)
 
     def _best_around(self, cell: int, group: int, shapes: Ints) -> tuple[float, Move]:
         cube = self._cube

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpath.disclosure.cube import Cube, Move
 from fairpath.names import GOES_ON
 from fairpath.rollup.groups import Ints
+
+Costs = NDArray[np.float32]
 
 #: A case may be moved between exits this many stages apart, or to the end.
 _NEAR_STAGES = 2
@@ -64,6 +67,17 @@ def routes_and_swaps(cube: Cube) -> Ints:
 
 
 @dataclass(frozen=True)
+class Options:
+    """Boxes around one inner cell."""
+
+    boxes: list[Corners]
+    groups: Ints
+    group_signs: Costs
+    cells: Ints
+    cell_signs: Costs
+
+
+@dataclass(frozen=True)
 class Boxes:
     """Finds boxes of inner cells. A change at a box's corners leaves its margins as they were."""
 
@@ -92,6 +106,17 @@ class Boxes:
             key=lambda at: abs(at - place),
         )
         return [values[at] for at in dict.fromkeys([len(values) - 1, *near]) if at != place][:most]
+
+    def options(self, cell: int, grouping: int) -> Options:
+        boxes = list(self.around(cell, self.cube.counts.groups.groupings[grouping]))
+        box, corner, sign = np.array(
+            [(n, *corner) for n, each in enumerate(boxes) for corner in each]
+        ).T
+        cells, place = np.unique(corner, return_inverse=True)
+        cell_signs = np.zeros((len(boxes), len(cells)), np.float32)
+        cell_signs[box, place] = sign
+        groups, signs = self.cube.by_group(cells, cell_signs.T)
+        return Options(boxes, groups, signs.T.astype(np.float32), cells, cell_signs)
 
     def around(self, cell: int, attributes: tuple[int, ...]) -> Iterator[Corners]:
         """Boxes with a corner at this cell, that vary some of these attributes."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from fairpath.disclosure.cube import Cube, Move
 from fairpath.names import GOES_ON
+from fairpath.rollup.breakdown import Breakdown
 from fairpath.rollup.groups import ROLLED_UP, Bools, Ints
 
 
@@ -63,3 +64,31 @@ def verify(cube: Cube, moves: Iterable[Move], hidden: Bools) -> None:
         )
         uncertain[groups] |= change != 0
     _require(uncertain[cube.small].all(), "a small count is the same in every log that was found")
+
+
+def verify_facet(
+    facet: Breakdown,
+    cube: Cube,
+    followed: Iterable[tuple[Move, Move]],
+    own: Iterable[Move],
+    hidden: Bools,
+) -> None:
+    """The same for a facet, whose moves must also agree with the core's, slot by slot."""
+    terms, slots = np.array(facet.terms, float).T, np.unique(facet.slot)
+    in_slot, members = (facet.slot[:, None] == slots).astype(float), facet.located.members.tocsc()
+    _require((facet.inner @ in_slot == cube.cases[:, slots]).all(), "a facet does not add up")
+    uncertain = np.zeros(hidden.shape, bool)
+    for core, move in [*followed, *((None, move) for move in own)]:
+        agreed = 0 if core is None else core.change[:, slots]
+        _require((move.change @ in_slot == agreed).all(), "a facet's move alters the core")
+        cells, place = np.unique(move.cells, return_inverse=True)
+        after = facet.inner[cells].copy()
+        np.add.at(after, place, move.change)
+        _require((after >= 0).all(), "a facet's move gives no possible log")
+        holds = members[:, move.cells]
+        groups = np.unique(holds.indices)
+        changed = holds.tocsr()[groups] @ (move.change @ terms) != 0
+        _require(not changed[~hidden[groups]].any(), "a move changes a total that is shown")
+        uncertain[groups] |= changed
+    totals = facet.cases @ terms
+    _require(uncertain[(totals > 0) & (totals < cube.min_count)].all(), "a small count is exposed")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from fairpath.counting.facets import Probe
 
 from fairpath.contract.groups import Attribute, Stratum
+from fairpath.counting.facets import Probe
 from fairpath.counting.keys import attribute_key
 from fairpath.counting.states import is_stray, matched_name, with_match_keys
 from fairpath.counting.tally import CASES

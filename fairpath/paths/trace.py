@@ -123,7 +123,9 @@ def details_of(cells: pl.DataFrame, kept: list[str], plan: Plan) -> dict[str, pl
 
 def cell_by_cell(paths: Paths) -> pl.DataFrame:
     """The part, groups and states of each row of `paths.tally.cells`, in the same order."""
-    return trace(replace(paths.tally, facets={}), paths.plan, merge=lambda cells: cells).cells.drop(LABEL)
+    return trace(replace(paths.tally, facets={}), paths.plan, merge=lambda cells: cells).cells.drop(
+        LABEL
+    )
 
 
 def trace(

@@ -26,7 +26,12 @@ def denominator_findings(paths: Paths) -> Iterator[Finding]:
 
 def _totals(paths: Paths) -> Iterator[Finding]:
     contract, facts, cases = paths.plan.contract, paths.tally.facts, paths.cases()
-    way_out = "Check `where`, which kept none." if facts.total("left_out") else "Check the export."
+    way_out = (
+        f"Check {_scope_name(paths)}, which kept none."
+        if facts.total("left_out")
+        else "Check the export."
+    )
+    key = "--expected-cases" if paths.plan.window.expected_cases else "quality.expected_cases"
     yield Finding(
         "has_cases",
         LOG,
@@ -35,13 +40,13 @@ def _totals(paths: Paths) -> Iterator[Finding]:
         lambda n: f"The audit covers {n}.",
         at_least=1,
     )
-    if (expected := contract.quality.expected_cases) is not None:
+    if (expected := paths.plan.expected_cases) is not None:
         yield Finding(
             "expected_cases",
             LOG,
             cases,
             lambda n: (
-                f"The log has {n}, but quality.expected_cases is {expected:,}. Check that "
+                f"The log has {n}, but {key} is {expected:,}. Check that "
                 "the export is whole, or correct that key."
             ),
             "The log has as many cases as expected.",
@@ -105,26 +110,33 @@ def _ids(paths: Paths) -> Iterator[Finding]:
         )
 
 
+def _scope_name(paths: Paths) -> str:
+    where, dated = paths.plan.contract.where, paths.plan.window.has_dates
+    return " with ".join(["`where`"] * bool(where) + ["the span of dates"] * dated)
+
+
 def _scope(paths: Paths) -> Iterator[Finding]:
-    if not paths.plan.contract.where:
+    if not (scope := _scope_name(paths)):
         return
-    left_out = paths.tally.facts.values("left_out")
+    left_out, scope = paths.tally.facts.values("left_out"), scope[0].upper() + scope[1:]
+    dated = paths.plan.window.has_dates
+    way_out = "Fill those values in." if dated else "Add `or COLUMN is null` to keep them."
     yield Finding(
         "left_out",
         "where",
         sum(left_out.values()),
         str,
-        lambda n: f"`where` leaves out {n}.",
+        lambda n: f"{scope} leaves out {n}.",
     )
     yield Finding(
         "where_is_null",
         "where",
         left_out.get("null", 0),
         lambda n: (
-            f"`where` is neither true nor false for {n}, which are left out: a value that "
-            "it reads is empty or of another kind. Add `or COLUMN is null` to keep them."
+            f"{scope} is neither true nor false for {n}, which are left out: a value that "
+            f"it reads is empty or of another kind. {way_out}"
         ),
-        "`where` is true or false for every case.",
+        f"{scope} is true or false for every case.",
         warn_over=0,
     )
 

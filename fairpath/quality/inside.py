@@ -51,7 +51,9 @@ def inside_findings(paths: Paths) -> Iterator[Finding]:
         for probe in facet.probes[: 1 if facet.kind == "version" else None]:
             yield from _KINDS[probe.kind](paths, _Column(facet, probe, rows_about(paths, facet)))
     contract = paths.plan.contract
-    about_labels = any(facet.kind in ("score", "rank", "review", "appeals") for facet in paths.plan.facets)
+    about_labels = any(
+        facet.kind in ("score", "rank", "review", "appeals") for facet in paths.plan.facets
+    )
     if contract.label and contract.label.weight and about_labels:
         message = (
             "The labels are a weighted sample, so scores, ranks, overrides and appeals are given "
@@ -81,10 +83,16 @@ def _numbers(_: Paths, column: _Column) -> Iterator[Finding]:
         odd = (value < 1) | (value == UNREADABLE)
         yield column.finding("unexpected_values", odd, problem, "Every value is a rank.", True)
         return
-    what = "a time that cannot be read, or an end before its start" if column.probe.kind == "span" else "a value that is no finite number"
+    what = (
+        "a time that cannot be read, or an end before its start"
+        if column.probe.kind == "span"
+        else "a value that is no finite number"
+    )
     kept = "unscored" if column.facet.kind == "score" else "`missing`"
-    problem = f"gives some cases {what}. They count as {kept}. If that is wrong, correct them or give `format`."
-    yield column.finding("values_readable", value == UNREADABLE, problem, "Every value can be read.", False)
+    problem = f"gives some cases {what}. They count as {kept}. Correct them, or give `format`."
+    yield column.finding(
+        "values_readable", value == UNREADABLE, problem, "Every value can be read.", False
+    )
 
 
 def _answers(paths: Paths, column: _Column) -> Iterator[Finding]:
@@ -97,11 +105,15 @@ def _answers(paths: Paths, column: _Column) -> Iterator[Finding]:
     yield column.finding("unexpected_values", odd, problem, "Every value is explained.", True)
     yes = value == Answer.YES.value
     problem = f"never says yes to `{role}`. Check its test against the log's spelling."
-    yield column.finding("answer_occurs", ~yes.any(), problem, f"`{role}` holds for some cases.", False)
+    yield column.finding(
+        "answer_occurs", ~yes.any(), problem, f"`{role}` holds for some cases.", False
+    )
     if role == "recommendation":
         problem = "is empty for some decided cases, which the override metrics leave out."
         fine = "Every decided case has a recommendation."
-        yield column.finding("recommendation_present", value == Answer.EMPTY.value, problem, fine, False)
+        yield column.finding(
+            "recommendation_present", value == Answer.EMPTY.value, problem, fine, False
+        )
     if role == "overturned":
         filed = pl.col(column.facet.probes[0].name) == Answer.YES.value
         places = range(len(paths.plan.steps))
@@ -109,7 +121,9 @@ def _answers(paths: Paths, column: _Column) -> Iterator[Finding]:
         burden = paths.plan.contract.selection_is == "burden"
         may = goes_on(places[-1]) if burden else pl.any_horizontal(states).fill_null(False)
         problem = "is true for cases with no appeal filed. They count as appeals that were won."
-        yield column.finding("appeal_filed", yes & ~filed & may, problem, "Only appeals are overturned.", False)
+        yield column.finding(
+            "appeal_filed", yes & ~filed & may, problem, "Only appeals are overturned.", False
+        )
         problem = (
             "or `filed` is true for cases that had no adverse decision, and those are left out. "
             "The stages must show each decision as it was before any appeal."
@@ -141,7 +155,9 @@ def _periods(paths: Paths, column: _Column) -> Iterator[Finding]:
     value = column.value
     yield _has_values(column, value.is_not_null())
     problem = "holds something that is no date. Give its pattern, as in format: {dates: '%d%b%Y'}."
-    yield column.finding("dates_readable", value == BAD_DATE, problem, "Every date can be read.", True)
+    yield column.finding(
+        "dates_readable", value == BAD_DATE, problem, "Every date can be read.", True
+    )
     problem = "is empty for some cases. They are in the totals, and in the period (unknown)."
     yield column.finding("dates_present", value.is_null(), problem, "Every case has a date.", False)
     names = set(column.rows[column.probe.name].drop_nulls()) - {BAD_DATE}
@@ -149,20 +165,36 @@ def _periods(paths: Paths, column: _Column) -> Iterator[Finding]:
     if period and (span := period.baseline):
         start, end = first_day(span.from_), last_day(span.to)
         none = pl.lit(not any(start <= first_day(name) <= end for name in names))
-        problem = "has no period in `baseline`, so nothing can be held against it. Widen it, or --since."
+        problem = (
+            "has no period in `baseline`, so nothing can be held against it. Widen it, or --since."
+        )
         yield column.finding("baseline_occurs", none, problem, "The baseline has cases.", False)
 
 
-_KINDS = {"number": _numbers, "span": _numbers, "answer": _answers, "text": _texts, "period": _periods}
+_KINDS = {
+    "number": _numbers,
+    "span": _numbers,
+    "answer": _answers,
+    "text": _texts,
+    "period": _periods,
+}
 
 
 def _age(paths: Paths, most: int) -> Finding:
     """Dates in the future are left aside, so that one slip of the pen cannot hide a stale log."""
     today = datetime.now(UTC).date()
     now = min(paths.plan.window.until or today, today)
-    ages = [(now - date.fromisoformat(day)).days for day in paths.tally.facts.values("dated") if len(day) == 10]
+    ages = [
+        (now - date.fromisoformat(day)).days
+        for day in paths.tally.facts.values("dated")
+        if len(day) == 10
+    ]
     age = min((max(age, 0) for age in ages if age >= -1), default=None)
-    found = "The log has no date up to today" if age is None else f"The log's newest date is {age:,} days old"
+    found = (
+        "The log has no date up to today"
+        if age is None
+        else f"The log's newest date is {age:,} days old"
+    )
     return Finding(
         "export_is_fresh",
         paths.plan.dated_by or "",
@@ -184,7 +216,10 @@ def _subjects(paths: Paths) -> Iterator[Finding]:
                 if probe.role == ("reason" if check.reason else "referral")
                 for name in named_values(rows_about(paths, facet), probe)[0]
             }
-            message = f"The check {quoted(check.name)} is about {quoted(wanted)}, which no case has, so it has no rows. Check the spelling."
+            message = (
+                f"The check {quoted(check.name)} is about {quoted(wanted)}, which no case has, "
+                "so it has no rows. Check the spelling."
+            )
             yield Finding(
                 "listed_values_occur",
                 check.name,

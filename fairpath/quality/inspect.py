@@ -4,6 +4,7 @@ from fairpath.paths.trace import Paths
 from fairpath.quality.assembly import assembly_findings
 from fairpath.quality.denominators import denominator_findings
 from fairpath.quality.findings import Finding
+from fairpath.quality.inside import inside_findings
 from fairpath.quality.labels import label_findings
 from fairpath.quality.missingness import missingness_findings
 from fairpath.quality.parts import part_findings
@@ -19,5 +20,6 @@ def inspect(paths: Paths) -> list[Finding]:
         denominator_findings,
         missingness_findings,
         label_findings,
+        inside_findings,
     )
     return judged([finding for kind in kinds for finding in kind(paths)])

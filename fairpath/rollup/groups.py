@@ -76,7 +76,9 @@ class Groups:
 
     def homes(self, cells: Ints) -> Ints:
         """For each grouping, the group that holds each of these rows of a part and its codes."""
-        known = pl.DataFrame(np.column_stack([self.part, self.codes]), orient="row").with_row_index()
+        known = pl.DataFrame(
+            np.column_stack([self.part, self.codes]), orient="row"
+        ).with_row_index()
         homes = []
         for grouping in self.groupings:
             kept = np.isin(np.arange(cells.shape[1]) - 1, [-1, *grouping])

@@ -17,7 +17,7 @@ from fairpath.rollup.query import roll_up
 
 @dataclass(frozen=True)
 class Periods:
-    """A period is treated as one more column of `within`, but references stay those of the whole."""
+    """A period is like one more column of `within`, but references stay those of the whole."""
 
     names: list[str]
     """In order of time, with `(unknown)` last if some cases have no date."""

@@ -71,7 +71,7 @@ def rate_below(sample: Sample, rate: float) -> Floats:
 
 @quietly
 def _lower_tail(
-    one: Sample, other: Sample, p1: Floats, p2: Floats, slope: float, shift: float
+    one: Sample, other: Sample, p1: Floats, p2: Floats, slope: Floats | float, shift: float
 ) -> Floats:
     """The chance of so low a value of rate1 - slope * rate2 - shift, if the rates are p1 and p2.
 
@@ -90,7 +90,7 @@ def _lower_tail(
     return np.asarray(np.nan_to_num(ndtr(t), nan=1.0))
 
 
-def ratio_below(one: Sample, other: Sample, ratio: float) -> Floats:
+def ratio_below(one: Sample, other: Sample, ratio: Floats | float) -> Floats:
     """The one-sided p-value for a true ratio below `ratio`."""
     return _lower_tail(one, other, *rates_at_ratio(one, other, ratio), slope=ratio, shift=0)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, expit, logit, ndtr, stdtrit
+from scipy.special import expit, logit, ndtr, stdtrit
 
 from fairpath.stats.rates import Floats, quietly
 
@@ -41,7 +41,8 @@ def ranked(values: Floats, cases: NDArray[Any], rank: Floats) -> Floats:
     """The value of each group's case of this rank, from 1; infinite beyond either end."""
     reached = cases.cumsum(axis=1)
     place = (reached < rank[:, None]).sum(axis=1)
-    return np.where(rank < 1, -np.inf, np.append(values, np.inf)[place])
+    padded = np.column_stack([values, np.full(len(rank), np.inf)])
+    return np.where(rank < 1, -np.inf, padded[np.arange(len(rank)), place])
 
 
 @quietly

@@ -68,7 +68,9 @@ def _ledger_rows(seen: Seen, split: Breakdown, before: Bools, after: Bools) -> T
         ),
         Figures({"rate": now.value}, now.totals),
         Figures({"reference_rate": theirs_now.value}, theirs_now.totals),
-        Figures(dict(zip(("log_ratio", "log_ratio_low", "log_ratio_high"), logs, strict=True)), behind),
+        Figures(
+            dict(zip(("log_ratio", "log_ratio_low", "log_ratio_high"), logs, strict=True)), behind
+        ),
         Figures({"people": people}, behind),
         denominators=beside(now.totals[:, 1], theirs_now.totals[:, 1]),
     )

@@ -1,10 +1,9 @@
-"""Checks on what is inside a stage. Rates are judged as all rates are; summaries are judged here."""
+"""Checks on what is inside a stage: rates as all rates are judged, and summaries here."""
 
 from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import polars as pl
 from scipy.special import ndtr
 
 from fairpath.analyses.checks import check_rows, judged
@@ -92,7 +91,9 @@ def _judged(seen: Seen, check: Check, summary: Summary, parts: int) -> Table:
     order = np.lexsort((other, not_reference, value.min(axis=0), SEVERITY[outcome], group))
     worst = order[np.unique(group[order], return_index=True)[1]]
     group, second = group[worst], second[worst]
-    withheld = None if summary.withheld is None else summary.withheld[group] | summary.withheld[second]
+    withheld = (
+        None if summary.withheld is None else summary.withheld[group] | summary.withheld[second]
+    )
     figures = partial(Figures, rests_on=beside(summary.rests_on[group], summary.rests_on[second]))
     return check_rows(
         contract,

@@ -53,7 +53,9 @@ class Numbers:
 
     def _summed(self, weights: NDArray[Any], rows: Bools | bool) -> NDArray[Any]:
         size = len(self.points)
-        return self.located.histogram(self.place, max(size, 1), weights * (self.given & rows))[:, :size]
+        return self.located.histogram(self.place, max(size, 1), weights * (self.given & rows))[
+            :, :size
+        ]
 
     def histogram(self, rows: Bools | bool = True) -> Ints:
         return self._summed(self.located.cases, rows)
@@ -90,7 +92,9 @@ class Summary:
         compare = summaries.ratio if scale == "ratio" else summaries.difference
         found = np.where(has_other, compare(self.estimate, self.estimate.at(other)), np.nan)
         withheld = None if self.withheld is None else self.withheld | self.withheld[other]
-        return self._named(name, Estimate(*found), beside(self.rests_on, self.rests_on[other]), withheld)
+        return self._named(
+            name, Estimate(*found), beside(self.rests_on, self.rests_on[other]), withheld
+        )
 
     @staticmethod
     def _named(name: str, found: Estimate, rests_on: Ints, withheld: Bools | None) -> Figures:

@@ -47,7 +47,9 @@ def look_at_ranks(seen: Seen, located: Located) -> None:
     seen.subjects["exposure", stage, ""] = overall
     unlabelled = split.among(stage, "unknown") if seen.labelled else ~split.everything
     unlabelled &= not seen.labels_stand_in
-    tops = [(split.category > 0) & (split.category <= 1 + np.searchsorted(edges, k)) for k in cutoffs]
+    tops = [
+        (split.category > 0) & (split.category <= 1 + np.searchsorted(edges, k)) for k in cutoffs
+    ]
     shares = [Share(t, split.among(stage, label), unlabelled & t, unlabelled & ~t) for t in tops]
     items = pl.DataFrame({"cutoff": cutoffs}).with_columns(label=pl.lit(label))
     rows = seen.rate_rows(split, stage, items, shares)
@@ -65,4 +67,6 @@ def _exposure(seen: Seen, ranks: Numbers, split: Breakdown, label: str) -> Summa
     weights = np.column_stack([0 * entered, 1 / np.log2(1 + ranks.values(rows))])
     mean = Estimate(*np.clip(summaries.mean(weights, cases, seen.estimates.z), 0, 1))
     few = each_category(split, atoms) if len(ranks.points) <= SOLVABLE_VALUES else []
-    return Summary(split, stage, mean, entered, split.ids(atoms, atoms & (split.category > 0), *few))
+    return Summary(
+        split, stage, mean, entered, split.ids(atoms, atoms & (split.category > 0), *few)
+    )

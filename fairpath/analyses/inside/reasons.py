@@ -48,8 +48,14 @@ def look_at_reasons(seen: Seen, located: Located) -> None:
     rows = seen.rate_rows(split, stage, pl.DataFrame({"reason": names}), shares)
     leaving = rates_of(split, [Share(split.category > 0, split.everything)])
     (group, item), other = rows.rows, yardsticks(split.groups)[0]
-    parts = [rates.at((g, at)) for rates, at in ((rows.rates, item), (leaving, 0)) for g in (group, other[group])]
+    parts = [
+        rates.at((g, at))
+        for rates, at in ((rows.rates, item), (leaving, 0))
+        for g in (group, other[group])
+    ]
     share = (parts[0].value - parts[1].value) / (parts[2].value - parts[3].value)
-    seen.add("reasons", rows.table(Figures({"gap_share": share}, beside(*(p.totals for p in parts)))))
+    seen.add(
+        "reasons", rows.table(Figures({"gap_share": share}, beside(*(p.totals for p in parts))))
+    )
     for place, name in enumerate(names):
         seen.offer("reason_rate", stage, split, rows.rates, place, name)

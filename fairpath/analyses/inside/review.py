@@ -37,7 +37,7 @@ def look_at_review(seen: Seen, located: Located) -> None:
         seen.add("gaps", gaps_table(metrics))
         for item, name in enumerate(shares):
             seen.offer(name, stage, split, rates, item)
-    by_referral = {}
+    by_referral: dict[tuple[str, str], Share] = {}
     for place, referral in enumerate(referrals, 1):
         these = split.category // len(Answer) == place
         all_decided = split.among(stage, states=_DECIDED)
@@ -63,9 +63,13 @@ def _overrides(seen: Seen, split: Breakdown, stage: int, these: Bools) -> dict[s
         "override_to_pass_rate": Share(passed, (passed | failed) & no),
     }
     for name, overruled, right in (
-        ("override_to_fail_accuracy", failed & yes, "negative"),
-        ("override_to_pass_accuracy", passed & no, "positive"),
-    ) if seen.labelled else ():
+        (
+            ("override_to_fail_accuracy", failed & yes, "negative"),
+            ("override_to_pass_accuracy", passed & no, "positive"),
+        )
+        if seen.labelled
+        else ()
+    ):
         unlabelled = overruled & split.among(stage, "unknown")
         unsure = None if seen.labels_stand_in else unlabelled
         shares[name] = Share(split.among(stage, right), overruled & ~unlabelled, unsure, unsure)
@@ -76,7 +80,9 @@ def look_at_capacity(seen: Seen, stage: int, capacity: int) -> None:
     """Demand is the entrants that do not skip the stage. The rate is the share still pending."""
     counts = seen.estimates.counts
     waiting = Fraction(((ALL, ("pending",)),), ((ALL, _NOT_WAITING),))
-    totals = counts.totals(np.arange(len(counts.groups))[:, None, None], waiting.terms(counts, stage))
+    totals = counts.totals(
+        np.arange(len(counts.groups))[:, None, None], waiting.terms(counts, stage)
+    )
     rates, demand = Rates.counted(counts, totals), totals[:, 0, 1]
     room = np.where(counts.groups.grouping == 0, capacity, np.nan)
     items = pl.DataFrame({"metric": ["waiting_rate"]})
@@ -86,7 +92,11 @@ def look_at_capacity(seen: Seen, stage: int, capacity: int) -> None:
             Figures({"demand": counts[demand]}, demand),
             pl.DataFrame({"capacity": room}, nan_to_null=True).cast(pl.Int64),
             Figures(
-                {"excess": pl.Series(np.maximum(counts[demand] - room, 0), nan_to_null=True).cast(pl.Int64)},
+                {
+                    "excess": pl.Series(
+                        np.maximum(counts[demand] - room, 0), nan_to_null=True
+                    ).cast(pl.Int64)
+                },
                 demand,
             ),
         ),

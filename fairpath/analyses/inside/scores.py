@@ -92,18 +92,21 @@ class _Scores:
     def _label_summaries(self) -> tuple[Summary, Summary]:
         (cases, values), split, z = self._by_label, self.split, self.seen.estimates.z
         known = [self.scored(label) for label in _KNOWN] if self.seen.labelled else [self.scored()]
-        unsettled = sum(cases).sum(axis=1) < split[split.ids(self.scored())[:, 0]]  # type: ignore[union-attr]
+        unsettled = np.hstack(cases).sum(axis=1) < split[split.ids(self.scored())[:, 0]]
         unsettled &= not self.seen.labels_stand_in
         errors = np.hstack([(1 - values[0]) ** 2, values[1] ** 2])
         brier = np.clip(summaries.mean(errors, np.hstack(cases), z), 0, 1)
         brier = brier if are_probabilities(self.numbers) else brier * np.nan
+        area = summaries.auc(cases[0], cases[1], z)
         sides = split.ids(*known)
         rarer = np.take_along_axis(sides, split[sides].argmin(axis=1)[:, None], 1)[:, 0]
         both = np.any(known, axis=0)
         behind = self._behind(both, *known)
         return (
-            Summary(split, self.stage, summaries.auc(*cases, z), rarer, behind, None, unsettled),  # type: ignore[call-arg]
-            Summary(split, self.stage, Estimate(*brier), split.ids(both)[:, 0], behind, None, unsettled),
+            Summary(split, self.stage, area, rarer, behind, None, unsettled),
+            Summary(
+                split, self.stage, Estimate(*brier), split.ids(both)[:, 0], behind, None, unsettled
+            ),
         )
 
     def add_summaries(self) -> None:
@@ -128,7 +131,10 @@ class _Scores:
             *(
                 figures
                 for name, each in (("mean", mean), ("auc", auc), ("brier_score", brier))
-                for figures in (each.figures(name), each.against("difference", f"{name}_difference"))
+                for figures in (
+                    each.figures(name),
+                    each.against("difference", f"{name}_difference"),
+                )
             ),
             Figures({"calibration_error": error}, brier.rests_on),
             pl.DataFrame({"resolution": np.full(len(scored), numbers.resolution)}),
@@ -153,7 +159,7 @@ class _Scores:
         self.seen.add("calibration", rows.table(Figures({"mean_score": mean}, behind)))
 
     def add_thresholds(self) -> None:
-        split, keys, shares = self.split, [], []
+        split, keys, shares = self.split, [], list[Share]()
         low_passes = bool(self._own_bounds) and self._own_bounds.keys() <= {"at_most", "below"}
         positive, negative = map(self.scored, _KNOWN) if self.seen.labelled else (None, None)
         for place, cut in enumerate(self.cuts):
@@ -167,4 +173,6 @@ class _Scores:
             shares += found.values()
         if shares:
             items = pl.DataFrame(keys, ["selects", "threshold", "metric"], orient="row")
-            self.seen.add("thresholds", self.seen.rate_rows(split, self.stage, items, shares).table())
+            self.seen.add(
+                "thresholds", self.seen.rate_rows(split, self.stage, items, shares).table()
+            )

@@ -45,16 +45,24 @@ class Seen:
     def add(self, name: str, table: Table) -> None:
         self.tables.setdefault(name, []).append(table)
 
-    def offer(self, metric: str, stage: int, source: Totals, rates: Rates, item: int, of: object = "") -> None:
+    def offer(
+        self, metric: str, stage: int, source: Totals, rates: Rates, item: int, of: object = ""
+    ) -> None:
         """Lets a check be about one item of rates that are by group and item."""
         if any(check.metric == metric for check in self.contract.checks):
             one = rates.at((slice(None), [item]))
-            self.subjects[metric, stage, match_key(str(of))] = rated(self.contract, source, stage, [metric], one)
+            self.subjects[metric, stage, match_key(str(of))] = rated(
+                self.contract, source, stage, [metric], one
+            )
 
-    def rate_rows(self, breakdown: Breakdown, stage: int, items: pl.DataFrame, shares: list[Share]) -> RateRows:
+    def rate_rows(
+        self, breakdown: Breakdown, stage: int, items: pl.DataFrame, shares: list[Share]
+    ) -> RateRows:
         return RateRows(self.contract, breakdown, stage, items, rates_of(breakdown, shares))
 
-    def add_summaries(self, name: str, lead: Summary, *parts: Figures | pl.DataFrame, **keys: str) -> None:
+    def add_summaries(
+        self, name: str, lead: Summary, *parts: Figures | pl.DataFrame, **keys: str
+    ) -> None:
         """A row for each group."""
         breakdown, groups = lead.breakdown, lead.breakdown.groups
         every, (other, has_other) = np.arange(len(groups)), yardsticks(groups)

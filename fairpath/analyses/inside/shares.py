@@ -1,6 +1,6 @@
 """Rates over a facet's atoms, and the one form of table that shows them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,7 +51,9 @@ def rates_of(breakdown: Breakdown, shares: Sequence[Share]) -> Rates:
     )
 
 
-def rated(contract: Contract, source: Totals, stage: int, names: Sequence[str], rates: Rates) -> Rated:
+def rated(
+    contract: Contract, source: Totals, stage: int, names: Sequence[str], rates: Rates
+) -> Rated:
     """Rates by group and name as metrics of one stage, for `metrics`, `gaps` and checks."""
     group, _, metric = np.indices((len(source.groups), source.slots.end + 1, len(names)))
     return Rated(contract, source, tuple(names), rates.at((group, metric)), range(stage, stage + 1))

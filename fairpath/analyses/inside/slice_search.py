@@ -41,12 +41,16 @@ def _worse(one: Sample, rest: Sample, level: float) -> Floats:
     return np.where(p <= level, p, np.nan)
 
 
-def _candidates(codes: Ints, cases: Sample, least: int) -> Iterator[tuple[tuple[int, ...], Ints, Sample]]:
+def _candidates(
+    codes: Ints, cases: Sample, least: int
+) -> Iterator[tuple[tuple[int, ...], Ints, Sample]]:
     for depth in range(1, _DEEPEST + 1):
         for columns in combinations(range(codes.shape[1]), depth):
             sizes = codes[:, columns].max(axis=0) + 1
-            keys, which = np.unique(np.ravel_multi_index(codes[:, columns].T, sizes), return_inverse=True)
-            one = Sample(*(np.bincount(which, each) for each in cases))
+            keys, which = np.unique(
+                np.ravel_multi_index(codes[:, columns].T, sizes), return_inverse=True
+            )
+            one = Sample(*(np.bincount(which, each).astype(float) for each in cases))
             large = (one.n >= least) & (cases.n.sum() - one.n >= least)
             yield columns, np.transpose(np.unravel_index(keys[large], sizes)), one.at(large)
 
@@ -62,7 +66,12 @@ def search(codes: Ints, stages: list[Sample], level: float, min_count: int) -> l
             rest = Sample(cases.x.sum() - one.x, cases.n.sum() - one.n)
             p, z = _worse(one, rest, level / tests), pooled_z(one, rest)
             suspects += [
-                Found(stage, tuple(zip(columns, values[at].tolist(), strict=True)), z[at], p[at] * tests)
+                Found(
+                    stage,
+                    tuple(zip(columns, values[at].tolist(), strict=True)),
+                    z[at],
+                    p[at] * tests,
+                )
                 for at in np.flatnonzero(np.isfinite(p))
             ]
         found += _unexplained(codes, cases, suspects, level / tests)
@@ -73,7 +82,9 @@ def _strongest(found: Found) -> tuple[float, int]:
     return round(found.z, 9), len(found.conditions)
 
 
-def _unexplained(codes: Ints, cases: Sample, suspects: list[Found], level: float) -> Iterator[Found]:
+def _unexplained(
+    codes: Ints, cases: Sample, suspects: list[Found], level: float
+) -> Iterator[Found]:
     """Each must be worse than the rest of every simpler slice, leaving out those found before."""
     free = np.ones(len(codes), bool)
     for suspect in sorted(suspects, key=_strongest):

@@ -20,23 +20,39 @@ _STRICTER = 0.2
 def look_for_slices(seen: Seen, located: Located) -> None:
     slots, contract = located.counts.slots, seen.contract
     names, codes = zip(*(named_values(located.rows, p) for p in located.facet.probes), strict=True)
-    kind = pl.DataFrame(list(codes), orient="col").select(pl.struct(pl.all()).rank("dense") - 1).to_series().to_numpy()
+    kind = (
+        pl.DataFrame(list(codes), orient="col")
+        .select(pl.struct(pl.all()).rank("dense") - 1)
+        .to_series()
+        .to_numpy()
+    )
     kinds = np.column_stack(codes)[np.unique(kind, return_index=True)[1]]
     exits, stages = slots.exits[located.slot], []
     for stage in range(slots.end):
         better = exits == stage if contract.selection_is == "burden" else exits > stage
-        stages.append(Sample(*(np.bincount(kind, located.cases * c) for c in (better, exits >= stage))))
+        stages.append(
+            Sample(
+                *(
+                    np.bincount(kind, located.cases * c).astype(float)
+                    for c in (better, exits >= stage)
+                )
+            )
+        )
     level = _STRICTER * float(1 - contract.confidence)
     found = search(kinds, stages, level, contract.disclosure.min_count)[:_MOST_SHOWN]
     # A category has a bit for each slice that its cases are in.
-    bits = sum((inside(kinds, each.conditions) << n for n, each in enumerate(found)), 0 * kinds[:, 0])
+    bits = sum(
+        (inside(kinds, each.conditions) << n for n, each in enumerate(found)), 0 * kinds[:, 0]
+    )
     split = located.split(bits[kind])
     titles = [
         " and ".join(f"{contract.explore[c]} = {names[c][v]}" for c, v in each.conditions)
         for each in found
     ]
     seen.add("slices", _table(seen, split, found, titles))
-    for stage in range(slots.end) if any(c.metric == "slice_share" for c in contract.checks) else ():
+    for stage in (
+        range(slots.end) if any(c.metric == "slice_share" for c in contract.checks) else ()
+    ):
         here = sum(1 << n for n, each in enumerate(found) if each.stage == stage)
         share = Share(split.category & here > 0, slots.exits[split.slot] >= stage)
         seen.offer("slice_share", stage, split, rates_of(split, [share]), 0)
@@ -60,7 +76,9 @@ def _table(seen: Seen, split: Breakdown, found: list[Found], titles: list[str]) 
     their_mix, their_whole = (rates.at((other[group], 4 * item + n)) for n in (2, 3))
     explained = (mix.value - their_mix.value) * (own.value - outside.value)
     stage: Ints = np.array([each.stage for each in found], np.int64)[item]
-    p_values = np.where(groups.grouping[group] == 0, np.take([f.p_value for f in found], item), np.nan)
+    p_values = np.where(
+        groups.grouping[group] == 0, np.take([f.p_value for f in found], item), np.nan
+    )
 
     def figures(names: str, values: object, *behind: Ints) -> Figures:
         return Figures(dict(zip(names.split(), values, strict=True)), beside(*behind))  # type: ignore[call-overload]

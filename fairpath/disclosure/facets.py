@@ -1,0 +1,142 @@
+"""Chooses what to hide of a facet.
+
+Each other log that protects a core count must give the facet's shown totals too, so the cases that
+it moves are given categories, and what that changes is hidden. Then each small total that is left
+gets a move of its own: a case changes category and keeps its slot, which no core count can see.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from fairpath import limits
+from fairpath.analyses.table import is_small
+from fairpath.disclosure.cube import Cube, Move
+from fairpath.disclosure.search import worth_of
+from fairpath.disclosure.shapes import Boxes
+from fairpath.disclosure.verify import verify_facet
+from fairpath.rollup.breakdown import Breakdown
+from fairpath.rollup.groups import Bools, Ints
+
+_ANCHORS, _CATEGORIES_TRIED, _MOST_SHAPES = 4, 3, 400
+#: The cost of a move that empties a count, since a reader may guess that hidden counts are not 0.
+_EMPTIES, _IMPOSSIBLE = np.float32(1e5), np.float32(1e12)
+
+
+def protect_facet(facet: Breakdown, cube: Cube, core: Sequence[Move]) -> Bools:
+    """For each group and term, whether it is hidden."""
+    search = _Search(facet, cube)
+    if search.small.sum() > limits.SMALL_COUNTS_INSIDE:
+        return np.ones_like(search.hidden)
+    followed = list(map(search.follow, core))
+    own = []
+    for group, term in sorted(np.argwhere(search.small).tolist(), key=lambda at: cube.width[at[0]]):
+        if not search.hidden[group, term]:
+            if (move := search.best(group, term)) is None:
+                # Only the core's counts can protect it, and they do once no category is shown.
+                return np.ones_like(search.hidden)
+            own.append(search.applied(move))
+    verify_facet(facet, cube, zip(core, followed, strict=True), own, search.hidden)
+    return search.hidden
+
+
+class _Search:
+    def __init__(self, facet: Breakdown, cube: Cube) -> None:
+        self._facet, self._cube = facet, cube
+        self._terms = np.array(facet.terms, np.float32)
+        self._totals = facet.values.reshape(len(facet.terms), -1).T
+        self.small = is_small(self._totals, cube.min_count)
+        self.hidden = np.zeros(self._totals.shape, bool)
+        # A term is worth more the more atoms it holds: more figures rest on a denominator.
+        breadth = 1 + 3 * self._terms.mean(axis=1) if self._terms.size else 1
+        self._cost = (worth_of(cube)[:, None] * ~self.small * breadth).astype(np.float32)
+        self._options = lru_cache(4096)(Boxes(cube).options)
+        self._atoms = {s: np.flatnonzero(facet.slot == s) for s in np.unique(facet.slot).tolist()}
+        self._overall = facet.inner.sum(axis=0)
+
+    def _effect(self, move: Move) -> tuple[Ints, Bools]:
+        groups, change = self._cube.by_group(move.cells, move.change)
+        return groups, change @ self._terms.T != 0
+
+    def applied(self, move: Move) -> Move:
+        groups, changed = self._effect(move)
+        self.hidden[groups] |= changed
+        return move
+
+    def _price(self, move: Move) -> float:
+        groups, changed = self._effect(move)
+        return float(self._cost[groups][changed & ~self.hidden[groups]].sum())
+
+    def follow(self, core: Move) -> Move:
+        """The cheapest of a few ways to give a core move's cases their categories."""
+        steps = [(r, s) for r, s in np.argwhere(core.change).tolist() if s in self._atoms]
+        held = Counter[int]()
+        for row, slot in steps:
+            atoms = self._atoms[slot]
+            there = self._facet.inner[core.cells[row], atoms] > 0
+            held.update(
+                self._facet.category[atoms[there]].tolist() * bool(core.change[row, slot] < 0)
+            )
+        favourites = [category for category, _ in held.most_common(_CATEGORIES_TRIED)] or [0]
+        return self.applied(
+            min((self._given(core, steps, each) for each in favourites), key=self._price)
+        )
+
+    def _given(self, core: Move, steps: list[tuple[int, int]], favourite: int) -> Move:
+        """A case that is added takes, if it can, the atom of one that is removed from its slot."""
+        facet, spare = self._facet, dict[int, list[int]]()
+        change = np.zeros((len(core.cells), len(facet.slot)), np.int64)
+        for row, slot in sorted(steps, key=lambda at: core.change[at]):
+            atoms, cases = self._atoms[slot], int(core.change[row, slot])
+            liked = facet.category[atoms] == favourite
+            for _ in range(abs(cases)):
+                left = facet.inner[core.cells[row], atoms] + change[row, atoms]
+                if cases < 0:
+                    atom = atoms[np.lexsort((left, liked, left > 0))[-1]]
+                    spare.setdefault(slot, []).append(atom)
+                elif spare.get(slot):
+                    atom = spare[slot].pop()
+                else:
+                    atom = atoms[np.lexsort((self._overall[atoms], liked))[-1]]
+                change[row, atom] += np.sign(cases)
+        return Move(core.cells, change)
+
+    def best(self, group: int, term: int) -> Move | None:
+        members, inner = self._cube.members(group), self._facet.inner
+        inside, sizes = inner[members] @ self._terms[term], inner[members].sum(axis=1)
+        likely = [
+            *members[np.lexsort((-sizes, inside == 0))][: _ANCHORS - 1],
+            members[sizes.argmax()],
+        ]
+        found = filter(
+            None, (self._around(int(cell), group, term) for cell in dict.fromkeys(likely))
+        )
+        return min(found, key=lambda each: each[0], default=(0, None))[1]
+
+    def _around(self, cell: int, group: int, term: int) -> tuple[float, Move] | None:
+        facet, terms = self._facet, self._terms
+        held = np.flatnonzero(facet.inner[cell])
+        crosses = (facet.slot[held, None] == facet.slot) & (terms[term, held, None] != terms[term])
+        row, to = np.nonzero(crosses)
+        if not len(row):
+            return None
+        nearest = np.argsort(np.abs(held[row] - to), kind="stable")[:_MOST_SHAPES]
+        start, to = held[row[nearest]], to[nearest]
+        options = self._options(cell, int(facet.groups.grouping[group]))
+        effect, shown = terms[:, to] - terms[:, start], ~self.hidden[options.groups]
+        reach, touches = np.abs(options.group_signs), np.abs(effect)
+        cost = reach @ ((self._cost[options.groups] * shown) @ touches)
+        covered = reach @ ((self.small[options.groups] & shown).astype(np.float32) @ touches)
+        score = (cost + 0.01) / np.sqrt(np.maximum(covered, 1))
+        lone = (self._totals[options.groups] == 1).astype(np.float32)
+        for sign, gives in ((1, start), (-1, to)):
+            score += ((options.group_signs == sign) * _EMPTIES) @ (lone @ (effect == -sign) > 0)
+            lacks = facet.inner[np.ix_(options.cells, gives)] == 0
+            score += ((options.cell_signs == sign) * _IMPOSSIBLE) @ lacks
+        box, shape = np.unravel_index(score.argmin(), score.shape)
+        cells, sides = np.array(options.boxes[box]).T
+        change = np.zeros((len(cells), len(facet.slot)), np.int64)
+        change[:, to[shape]], change[:, start[shape]] = sides, -sides
+        return float(score[box, shape]), Move(cells, change)
