@@ -6,7 +6,7 @@ gets a move of its own: a case changes category and keeps its slot, which no cor
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from fairpath.disclosure.verify import verify_facet
 from fairpath.rollup.breakdown import Breakdown
 from fairpath.rollup.groups import Bools, Ints
 
-_ANCHORS, _CATEGORIES_TRIED, _MOST_SHAPES = 4, 3, 400
+_ANCHORS, _CATEGORIES_TRIED, _REPAIRS, _MOST_SHAPES = 4, 3, 4, 400
 #: The cost of a move that empties a count, since a reader may guess that hidden counts are not 0.
 _EMPTIES, _IMPOSSIBLE = np.float32(1e5), np.float32(1e12)
 
@@ -80,9 +80,35 @@ class _Search:
                 self._facet.category[atoms[there]].tolist() * bool(core.change[row, slot] < 0)
             )
         favourites = [category for category, _ in held.most_common(_CATEGORIES_TRIED)] or [0]
-        return self.applied(
-            min((self._given(core, steps, each) for each in favourites), key=self._price)
-        )
+        move = min((self._given(core, steps, each) for each in favourites), key=self._price)
+        for _ in range(_REPAIRS):
+            better = min([move, *self._repairs(move)], key=self._price)
+            if better is move:
+                break
+            move = better
+        return self.applied(move)
+
+    def _repairs(self, move: Move) -> Iterator[Move]:
+        """The move with one more change of category, which undoes some of its costliest harm."""
+        facet, cube = self._facet, self._cube
+        groups, net = cube.by_group(move.cells, move.change)
+        newly = (net @ self._terms.T != 0) & ~self.hidden[groups]
+        harm = (self._cost[groups] * newly).sum(axis=1)
+        harm *= cube.width[groups] < 2
+        if not harm.any():
+            return
+        group, net = int(groups[harm.argmax()]), net[harm.argmax()]
+        swaps = (net[:, None] > 0) & (net < 0) & (facet.slot[:, None] == facet.slot)
+        now = facet.inner.copy()
+        np.add.at(now, move.cells, move.change)
+        for start, to in np.argwhere(swaps)[:_ANCHORS]:
+            step = np.zeros(len(net), np.int64)
+            step[[start, to]] = -1, 1
+            for cell in np.intersect1d(move.cells, cube.members(group)).tolist():
+                for box in self._options(cell, int(facet.groups.grouping[group])).boxes:
+                    cells, sides = np.array(box).T
+                    if (now[cells] + (change := np.outer(sides, step)) >= 0).all():
+                        yield Move(np.append(move.cells, cells), np.vstack([move.change, change]))
 
     def _given(self, core: Move, steps: list[tuple[int, int]], favourite: int) -> Move:
         """A case that is added takes, if it can, the atom of one that is removed from its slot."""

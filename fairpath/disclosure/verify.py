@@ -79,8 +79,11 @@ def verify_facet(
     _require((facet.inner @ in_slot == cube.cases[:, slots]).all(), "a facet does not add up")
     uncertain = np.zeros(hidden.shape, bool)
     for core, move in [*followed, *((None, move) for move in own)]:
-        agreed = 0 if core is None else core.change[:, slots]
-        _require((move.change @ in_slot == agreed).all(), "a facet's move alters the core")
+        by_slot = move.change @ in_slot
+        if core is not None:
+            _require((move.cells[: len(core.cells)] == core.cells).all(), "a move is not followed")
+            by_slot[: len(core.cells)] -= core.change[:, slots]
+        _require(not by_slot.any(), "a facet's move alters the core")
         cells, place = np.unique(move.cells, return_inverse=True)
         after = facet.inner[cells].copy()
         np.add.at(after, place, move.change)
