@@ -1,7 +1,82 @@
+"""What a scheduler should pass on to someone: the `alerts` of audit.json."""
+
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import polars as pl
+
+from fairpath.contract.model import path_of
 from fairpath.disclosure.published import Published
+from fairpath.outputs.reader import part_name
+from fairpath.outputs.sentences import figure, span
+from fairpath.wording import inert
+
+Row = Mapping[str, Any]
+_WATCHED = ("selection_rate", "true_positive_rate")
+_COPIED = ("check_name", "grouped_by", "group_name", "stage", "metric", "period", "owner", "action")
 
 
 def alerts(audit: Published) -> list[dict[str, Any]]:
-    return []
+    """Errors come before warnings. Every alert has the same keys."""
+    found = [*_stops(audit), *_breaches(audit), *_shifts(audit)]
+    return sorted(found, key=lambda alert: alert["severity"] != "error")
+
+
+def place_of(row: Row) -> str:
+    """Such as `Beacon (community) at evidence`."""
+    about = ", ".join(filter(None, [inert(row["grouped_by"], 200), part_name(dict(row))]))
+    period = f" in {inert(str(row['period']))}" if row.get("period") else ""
+    return f"{inert(row['group_name'], 200)} ({about}) at {inert(row['stage'], 200)}{period}"
+
+
+def check_in_words(row: Row) -> str:
+    """A row of `checks`, with such figures as were published."""
+    other = f" against {inert(row['compared_with'])}" if row["compared_with"] else ""
+    rule = f"{row['metric']}{other}, {row['rule']} {row['threshold']:g}"
+    if row["value"] is not None and row["low"] is not None:
+        high = float("inf") if row["high"] is None else row["high"]
+        rule += f", is {figure(row['value'], row['threshold'])}"
+        rule += f" ({span(row['low'], high, row['threshold'])})"
+    return f"{place_of(row)}: {rule}. {row['reason']}"
+
+
+def _alert(kind: str, severity: str, row: Row, message: str) -> dict[str, Any]:
+    within = {n.removeprefix("within_"): v for n, v in row.items() if n.startswith("within_")}
+    copied = {name: row.get(name) for name in _COPIED}
+    return {"kind": kind, "severity": severity, **copied, "within": within, "message": message}
+
+
+def _owner(audit: Published, stage: str | None) -> str | None:
+    owners = {step.name: step.owner for step in path_of(audit.contract)}
+    return owners.get(stage or "") or audit.contract.about.owner
+
+
+def _stops(audit: Published) -> Iterator[dict[str, Any]]:
+    stages = [step.name for step in path_of(audit.contract)]
+    for row in audit.quality.filter(status="failed").iter_rows(named=True):
+        stage = row["subject"] if row["subject"] in stages else None
+        whose = {"stage": stage, "owner": _owner(audit, stage)}
+        yield _alert("stopped", "error", row | whose, row["message"])
+
+
+def _breaches(audit: Published) -> Iterator[dict[str, Any]]:
+    if "checks" in audit.tables:
+        for row in audit.checks.filter(verdict="breaches").iter_rows(named=True):
+            yield _alert("breach", row.get("severity", "error"), row, check_in_words(row))
+
+
+def _shifts(audit: Published) -> Iterator[dict[str, Any]]:
+    if "trend" not in audit.tables:
+        return
+    period = pl.col("period")
+    rows = audit.tables["trend"].filter(
+        period == period.filter(period.str.contains(r"^\d")).max(),
+        pl.col("metric").is_in(_WATCHED),
+        pl.col("shifted"),
+        pl.col("immature").ne_missing(True),
+    )
+    for row in rows.iter_rows(named=True):
+        message = f"{place_of(row)}: the gap in {row['metric']} has moved from its baseline."
+        if row.get("ratio") is not None:
+            message += f" The ratio is now {figure(row['ratio'])}."
+        yield _alert("shift", "warning", row | {"owner": _owner(audit, row["stage"])}, message)
