@@ -1,0 +1,203 @@
+"""An audit of one model's decisions, from the arrays that scikit-learn and Fairlearn pass round."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from fairpath.contract.load import load_contract
+from fairpath.errors import ContractError, InputError
+from fairpath.matching import NO, YES, match_key, name_key
+from fairpath.pipeline import audit
+from fairpath.result import Result
+from fairpath.wording import counted, listing, quoted, suggestion
+
+_LABEL, _STAGE = "y_true", "y_pred"
+#: Keys that describe a log's own columns, which arrays do not have.
+_SET_HERE = ("stages", "label", "case_id", "count", "events", "join")
+
+
+def audit_arrays(
+    y_true: Any,
+    y_pred: Any,
+    sensitive_features: Any,
+    *,
+    control_features: Any = None,
+    pos_label: Any = None,
+    **keys: Any,
+) -> Result:
+    """Audits yes/no decisions, as a path of one stage named `y_pred`.
+
+    The arguments are lists, NumPy arrays, or pandas, Polars or Arrow columns, matched by position.
+    `y_true` may be None. Several features are a table, a dict of columns or a 2-D array.
+    `control_features` get an audit for each value. `pos_label` is the value that means yes.
+    Keywords are contract keys, such as `checks`; `groups` and `within` add to a feature's settings.
+    """
+    if fixed := [key for key in _SET_HERE if key in keys]:
+        raise ContractError(f"audit_arrays takes no `{fixed[0]}`. For that, give fp.audit a table.")
+    if "sample_weight" in keys:
+        raise ContractError(
+            "audit_arrays takes no `sample_weight`. Give fp.audit a table, with `count` for "
+            "repeated cases or a label's `weight` for a sample."
+        )
+    if not (cases := len(_column(_STAGE, y_pred))):
+        raise InputError("The decisions in y_pred are empty. Give one for each case.")
+    outcomes = {_STAGE: y_pred} | ({} if y_true is None else {_LABEL: y_true})
+    features = {"groups": _features(sensitive_features, "sensitive_feature", cases)}
+    if control_features is not None:
+        features["within"] = _features(control_features, "control_feature", cases)
+    elif keys.get("within"):
+        raise ContractError("`within` needs its columns. Give them as `control_features`.")
+    given = [*outcomes.items(), *(pair for each in features.values() for pair in each)]
+    columns = _aligned(given)
+    columns |= _answers({name: columns[name] for name in outcomes}, pos_label)
+    for key, pairs in features.items():
+        keys[key] = _settings(key, [name for name, _ in pairs], keys.get(key))
+    label = None if y_true is None else _LABEL
+    return audit(pd.DataFrame(columns), load_contract(keys, {"stages": [_STAGE], "label": label}))
+
+
+def _features(given: Any, kind: str, cases: int) -> list[tuple[str, Any]]:
+    """Each feature with its name. One that has none is named as Fairlearn names it."""
+    columns: list[tuple[Any, Any]]
+    if isinstance(given, Mapping | pd.DataFrame):
+        columns = list(given.items())
+    elif isinstance(given, pl.DataFrame):
+        columns = list(given.to_dict().items())
+    elif hasattr(given, "column_names"):
+        columns = list(zip(given.column_names, given.columns, strict=True))
+    elif isinstance(given, np.ndarray) and given.ndim == 2:
+        columns = _transposed(given, kind, cases)
+    elif not isinstance(given, list | tuple) or not given:
+        columns = [(getattr(given, "name", None), given)]
+    elif all(isinstance(each, pd.Series | pl.Series) for each in given):
+        columns = [(each.name, each) for each in given]
+    elif all(isinstance(each, list | tuple | np.ndarray) for each in given):
+        if len({np.size(row) for row in given}) > 1:
+            raise InputError(f"The rows of {kind}s differ in length. Give a dict of columns.")
+        columns = _transposed(np.array(given, object).reshape(len(given), -1), kind, cases)
+    else:
+        columns = [(None, given)]
+    if not columns:
+        raise InputError(f"{kind}s has no columns. Give at least one.")
+    return [
+        (f"{kind}_{place}" if name in (None, "") else str(name), column)
+        for place, (name, column) in enumerate(columns)
+    ]
+
+
+def _transposed(rows: Any, kind: str, cases: int) -> list[tuple[None, Any]]:
+    if len(rows) != cases:
+        raise InputError(
+            f"{kind}s has the shape {rows.shape}, but needs a row for each case, and y_pred has "
+            f"{cases:,}. Give a dict with a column for each feature."
+        )
+    return [(None, column) for column in rows.T]
+
+
+def _column(name: str, given: Any) -> Any:
+    if isinstance(given, pl.DataFrame | pl.Series):
+        given = given.to_pandas(use_pyarrow_extension_array=True)
+    elif hasattr(given, "to_pandas"):
+        given = given.to_pandas(integer_object_nulls=True)
+    elif isinstance(given, list | tuple | range):
+        given = np.array(given, object)
+    elif isinstance(given, np.ma.MaskedArray):
+        given = np.where(np.ma.getmaskarray(given), None, given.data.astype(object))  # type: ignore[call-overload]
+    elif not isinstance(
+        given, pd.Series | pd.DataFrame | pd.Index | pd.api.extensions.ExtensionArray
+    ):
+        kind = type(given).__name__
+        if (given := np.asarray(given)).ndim == 0:
+            raise InputError(
+                f"{quoted(name)} must hold a value for each case, and is of type {kind}. "
+                "Give a list, an array or a column."
+            )
+    if given.shape[1:] == (1,):
+        given = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else given[:, 0]
+    if given.ndim > 1:
+        raise InputError(
+            f"{quoted(name)} has the shape {given.shape}, not one value for each case. Give one "
+            "column; from predict_proba, that is `proba[:, 1] >= threshold`."
+        )
+    return given if isinstance(given, pd.Series) else pd.Series(given).infer_objects()
+
+
+def _aligned(given: list[tuple[str, Any]]) -> dict[str, Any]:
+    names = [name_key(name) for name, _ in given]
+    if twice := [name for at, (name, _) in enumerate(given) if names[at] in names[:at]]:
+        raise InputError(f"Two of the arrays are named {quoted(twice[0])}. Rename one.")
+    columns = {name: _column(name, values) for name, values in given}
+    if len({len(column) for column in columns.values()}) > 1:
+        sizes = listing(f"{quoted(name)} has {len(each):,}" for name, each in columns.items())
+        raise InputError(f"The arrays differ in length: {sizes}. Give each a value for every case.")
+    indexed = [(n, v.index) for n, v in given if isinstance(v, pd.Series | pd.DataFrame)]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f"{quoted(indexed[0][0])} and {quoted(name)} have different pandas indexes, so "
+                "their rows may not be the same cases. Align them with `.loc`, or pass "
+                "`.to_numpy()` to match them by position."
+            )
+    return {name: column.reset_index(drop=True) for name, column in columns.items()}
+
+
+def _answers(columns: dict[str, Any], pos_label: Any) -> dict[str, Any]:
+    """The label and the decision as true, false or missing."""
+    found = {name: _distinct(name, column) for name, column in columns.items()}
+    keys = {key: value for each in found.values() for value, key in each.items() if key}
+    shown = listing(quoted(value, 30) for value in keys.values())
+    subject = f"The values of {listing(columns)} are {shown}"
+    if pos_label is None:
+        yes = YES
+        if not (keys.keys() <= YES | NO or keys.keys() <= {"1", "-1"}):
+            raise InputError(
+                f"{subject}. Give yes/no values, or say which is yes with `pos_label`."
+            )
+    else:
+        yes = frozenset({match_key(str(pos_label))})
+        if len(keys.keys() - yes) > 1:
+            raise InputError(
+                f"{subject}, but there may be only one besides `pos_label`, {quoted(pos_label)}. "
+                "Correct it, or compare each array with the value that means yes."
+            )
+    return {
+        name: column.astype(object)
+        .map({value: key in yes for value, key in found[name].items() if key})
+        .astype("boolean")
+        for name, column in columns.items()
+    }
+
+
+def _distinct(name: str, column: Any) -> dict[Any, str]:
+    """The match key of each value."""
+    try:
+        values = list(column.dropna().unique())
+    except (TypeError, NotImplementedError):
+        raise InputError(f"{quoted(name)} holds lists. Give one value for each case.") from None
+    if any(isinstance(value, Real) and value % 1 for value in values):
+        raise InputError(
+            f"{quoted(name)} holds scores, not yes/no values. Apply the threshold that is used in "
+            f"practice, as in `{name} >= 0.5`."
+        )
+    if len(values) > len(YES | NO):
+        raise InputError(
+            f"{quoted(name)} has {counted(len(values), 'distinct value')}, and only yes/no values "
+            f"are audited. Give a comparison, such as `{name} >= threshold` or `{name} == value`."
+        )
+    return {value: match_key(str(value)) for value in values}
+
+
+def _settings(key: str, names: list[str], given: Any) -> dict[str, Any]:
+    """Every feature, with the settings that the user gave some of them."""
+    if not isinstance(given, Mapping | None):
+        raise ContractError(f"Here `{key}` holds settings, such as {{'age': {{'bins': [40]}}}}.")
+    settings = {name_key(str(name)): each for name, each in (given or {}).items()}
+    for name in given or ():
+        if name_key(str(name)) not in map(name_key, names):
+            way_out = suggestion(str(name), names)
+            raise ContractError(f"`{key}` names {quoted(name)}, not one of the features. {way_out}")
+    return {name: settings.get(name_key(name)) for name in names}
