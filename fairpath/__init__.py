@@ -1,16 +1,17 @@
 """Audits a whole decision pipeline for unequal treatment."""
 
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from fairpath.errors import ContractError, FairpathError, InputError, QualityError
 
-if _TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from fairpath.arrays import audit_arrays
+    from fairpath.comparing import compare
     from fairpath.contract.model import Contract
     from fairpath.disclosure.published import Published
-    from fairpath.outputs.files import load
     from fairpath.pipeline import audit, count, validate
-    from fairpath.result import Result
+    from fairpath.result import Result, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "QualityError",
     "Result",
     "audit",
+    "audit_arrays",
+    "compare",
     "count",
     "load",
     "validate",
@@ -33,20 +36,23 @@ _HOMES = {
     "Published": "disclosure.published",
     "Result": "result",
     "audit": "pipeline",
+    "audit_arrays": "arrays",
+    "compare": "comparing",
     "count": "pipeline",
-    "load": "outputs.files",
+    "load": "result",
     "validate": "pipeline",
 }
+_MODULES = ("bargaining", "replay", "screening", "synthetic", "testing")
 
-if not _TYPE_CHECKING:
+if not _typing.TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name == "synthetic":
-            return _import_module("fairpath.synthetic")
+        if name in _MODULES:
+            return _import_module(f"fairpath.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'fairpath' has no attribute {name!r}")
         return getattr(_import_module(f"fairpath.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "synthetic"]
+    return [*__all__, "__version__", *_MODULES]

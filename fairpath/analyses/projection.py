@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class Change:
         wanted = np.array(columns, object).T[: 1 + slots.labelled]
         borrowed = np.asarray(wanted == REFERENCE)
         by_label = base is not None or any(isinstance(rate, ByLabel) for rate in rates.values())
-        return cls(np.where(borrowed, None, wanted).astype(float), borrowed, by_label)
+        return cls(np.where(borrowed, np.nan, wanted).astype(float), borrowed, by_label)
 
     @property
     def first(self) -> int:
@@ -119,7 +120,11 @@ class Projection:
         ]
         is_rate = np.array([name in FRACTIONS for name, _ in self.measures])
         most = np.where(is_rate, 1, own.sum(axis=(1, 2))[:, None])
-        ranges = {"projected": (0, most), "change": (-most, most), "projected_ratio": (0, np.inf)}
+        ranges: dict[str, tuple[Any, Any]] = {
+            "projected": (0, most),
+            "change": (-most, most),
+            "projected_ratio": (0, np.inf),
+        }
         figures = {}
         for name, value in found.items():
             figures[name] = value

@@ -61,7 +61,7 @@ class Routes:
     def blind(self, groups: Ints) -> Bools:
         """Whether some of a group ended at a stage at which none of it has a label."""
         ended = self.by_exit(self.cases[groups])
-        return np.asarray((ended[:, 2:].any(axis=1) & ~ended[:, :2].any(axis=1)).any(axis=1))
+        return np.asarray(np.any(ended[:, 2:].any(axis=1) & ~ended[:, :2].any(axis=1), axis=1))
 
     def nudged(self, groups: Ints, z: float) -> Floats:
         """The groups' cases with each count in turn at its lower score limit, then at its upper.
@@ -91,7 +91,7 @@ class Routes:
         whole = cases.sum(axis=-2, keepdims=True)
         weighted = (self.weight[groups] != 1).any(axis=(1, 2))[:, None, None]
         divided = np.where(weighted, whole * share, cases[..., :2, :] + cases[..., 2:, :] * share)
-        return np.where(blind[:, None, None], whole / 2, divided)
+        return np.asarray(np.where(blind[:, None, None], whole / 2, divided))
 
 
 def has_unlabelled(counts: Counts) -> bool:

@@ -1,0 +1,44 @@
+"""Runs a user's SQL on an audit's tables, in a database that lasts for that one query."""
+
+import duckdb
+import polars as pl
+
+from fairpath.database import connect
+from fairpath.disclosure.published import Published, Tables
+from fairpath.errors import InputError
+from fairpath.outputs.views import create_views
+from fairpath.wording import inert, listing
+
+
+def query(audit: Tables, sql: str) -> pl.DataFrame:
+    if not isinstance(sql, str):
+        raise InputError(f"A query is text, such as 'from gaps', not {type(sql).__name__}.")
+    with connect() as database:
+        for name, table in audit.tables.items():
+            named = table.rename(lambda column: column.replace("\0", "\\x00"))
+            database.from_arrow(named.to_arrow()).create(name)
+        create_views(database, masked=isinstance(audit, Published) and audit.masked)
+        # No file, extension or Python variable can be reached after this.
+        database.execute("set python_enable_replacements = false")
+        database.execute("set enable_external_access = false")
+        try:
+            relation: duckdb.DuckDBPyRelation | None = database.sql(sql)
+            if relation is None:
+                raise InputError("The query gives no table. End it with a `select`.")
+            frame: pl.DataFrame = relation.pl()
+            # DuckDB adds counts up in 128 bits, which would come back as decimals.
+            sums = zip(frame.columns, map(str, relation.types), strict=True)
+            return frame.with_columns(
+                frame[name].cast(pl.Int64) for name, kind in sums if kind == "HUGEINT"
+            )
+        except duckdb.PermissionException:
+            raise InputError(
+                "A query reads the audit's tables, and no file, URL or extension. To use other "
+                "data, join it to the frame that the query gives."
+            ) from None
+        except (duckdb.Error, pl.exceptions.PolarsError) as error:
+            said = "\n".join(inert(line, 400) for line in str(error).splitlines()[:12])
+            hint = f"\nThe tables are {listing(audit.tables, 60)}; `show tables` adds the views."
+            raise InputError(
+                f"The query failed. {said}{hint * isinstance(error, duckdb.CatalogException)}"
+            ) from None
