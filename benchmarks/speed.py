@@ -28,9 +28,9 @@ print(time.perf_counter() - start)
 """
 MASKING = """
 import sys, time, fairpath
-from fairpath.disclosure.pattern import protect
+from fairpath.disclosure.hiding import hide
 measured = fairpath.audit(*sys.argv[1:])._measured; start = time.perf_counter()
-protect(measured.paths, measured.counts); print(time.perf_counter() - start)
+hide(measured); print(time.perf_counter() - start)
 """
 
 

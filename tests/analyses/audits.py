@@ -43,8 +43,7 @@ def tables(rows, **keys):
     """An audit's unmasked tables, without the data checks, which are slow and stop odd logs."""
     plan = Plan(load_contract(contract_for(rows, **keys), {}))
     paths = trace(count(frame(rows), plan), plan)
-    found = measure(paths, roll_up(paths)).tables
-    return {name: table.finish(table.frame) for name, table in found.items()}
+    return measure(paths, roll_up(paths)).unmasked()
 
 
 def selected(name, x, n, **columns):

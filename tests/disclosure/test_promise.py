@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import fairpath as fp
 from fairpath.analyses.measure import measure
-from fairpath.disclosure.pattern import protect
+from fairpath.disclosure.hiding import hide
 from fairpath.disclosure.publish import mask
 from fairpath.disclosure.verify import Unsafe, verify
 from fairpath.rollup.counts import Counts
@@ -84,7 +84,7 @@ def test_each_other_possible_log_gives_every_shown_figure_of_every_table(seed):
     """This is what shows that each figure declares all that it rests on."""
     result = random_audit(seed)
     measured, counts = result._measured, result._measured.counts
-    pattern = protect(measured.paths, counts)
+    pattern = hide(measured).pattern
     assert pattern.moves
     for move in pattern.moves[:6]:
         groups, change = pattern.cube.by_group(move.cells, move.change)
@@ -94,7 +94,8 @@ def test_each_other_possible_log_gives_every_shown_figure_of_every_table(seed):
             measured.paths, Counts(counts.groups, counts.slots, cases, counts.attempts, None, None)
         )
         for name, table in measured.tables.items():
-            shown, theirs = mask(table, pattern)[0], other.tables[name].frame
+            shown = table.finished([mask(piece, pattern)[0] for piece in table.pieces])
+            theirs = other.tables[name].finished()
             # Which group is highest or lowest, and a verdict, are told only as inequalities.
             same = pl.Series(
                 (
@@ -118,7 +119,7 @@ def test_a_column_that_does_not_say_what_it_rests_on_is_never_published():
     table = measured.tables["stages"]
     careless = replace(table, frame=table.frame.with_columns(share=pl.col("passed") / 2))
     with pytest.raises(Unsafe, match="share"):
-        mask(careless, protect(measured.paths, measured.counts))
+        mask(careless, hide(measured).of(measured.counts))
 
 
 def test_every_table_of_a_full_contract_says_what_it_rests_on():
@@ -142,7 +143,7 @@ def test_every_table_of_a_full_contract_says_what_it_rests_on():
 
 def test_verification_rejects_a_pattern_with_a_hole():
     measured = random_audit(2)._measured
-    pattern = protect(measured.paths, measured.counts)
+    pattern = hide(measured).pattern
     cube, moves = pattern.cube, pattern.moves
     with pytest.raises(Unsafe, match="shown"):
         verify(cube, moves, cube.small)
