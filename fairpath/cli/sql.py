@@ -1,2 +1,11 @@
+"""The command `sql`."""
+
+from fairpath.cli.exits import reported, unless_unread
+from fairpath.shipped import shipped
+
+
 def sql() -> None:
-    raise NotImplementedError
+    """Print macros for intervals, stage counts and the ledger, for plain DuckDB."""
+    with reported(), unless_unread():
+        for name in ("macros", "table_macros"):
+            print(shipped(f"sql/{name}.sql").read_text(encoding="utf-8"))
