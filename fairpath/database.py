@@ -1,13 +1,22 @@
-"""DuckDB connections that never reach for the network."""
+"""DuckDB connections that never reach for the network, and text made safe for their SQL."""
 
 from pathlib import Path
 
 import duckdb
 
 
-def connect(path: Path | None = None) -> duckdb.DuckDBPyConnection:
+def refuse_unreadable_name(path: Path) -> None:
+    name = str(path.absolute())
+    if name != name.encode(errors="replace").decode():
+        raise OSError("DuckDB cannot open a path that is not UTF-8")
+
+
+def connect(path: Path | None = None, *, read_only: bool = False) -> duckdb.DuckDBPyConnection:
+    if path is not None:
+        refuse_unreadable_name(path)
     return duckdb.connect(
         ":memory:" if path is None else str(path.absolute()),
+        read_only=read_only,
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -17,3 +26,12 @@ def connect(path: Path | None = None) -> duckdb.DuckDBPyConnection:
             "storage_compatibility_version": "v1.0.0",
         },
     )
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """For statements that take no parameters, such as `comment on`."""
+    return "'" + text.replace("'", "''") + "'"

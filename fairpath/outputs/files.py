@@ -12,11 +12,12 @@ import duckdb
 import polars as pl
 
 from fairpath.contract.model import Contract, as_data, digest
-from fairpath.database import connect
-from fairpath.disclosure.published import UNMASKED, Published
+from fairpath.disclosure.published import Published
 from fairpath.errors import ContractError, InputError
 from fairpath.outputs import folder as folders
 from fairpath.outputs.alerts import alerts
+from fairpath.outputs.bi import write_database
+from fairpath.outputs.descriptions import notice
 from fairpath.outputs.folder import DATABASE, RECORD, REPORT, STOPPED
 from fairpath.wording import quoted
 
@@ -40,22 +41,20 @@ def _fill(draft: Path, audit: Published, stopped: bool) -> None:
 
     (draft / REPORT).write_text(as_html(audit), encoding="utf-8")
     (draft / "tables").mkdir()
-    notice = "Small counts are masked." if audit.masked else UNMASKED
+    now = datetime.now(UTC).replace(microsecond=0)
+    for name, table in audit.tables.items():
+        with (draft / "tables" / f"{name}.parquet").open("wb") as file:
+            table.write_parquet(file, metadata={"disclosure": notice(audit.masked)})
     try:
-        with connect(draft / DATABASE) as database:
-            for name, table in audit.tables.items():
-                with (draft / "tables" / f"{name}.parquet").open("wb") as file:
-                    table.write_parquet(file, metadata={"disclosure": notice})
-                database.from_arrow(table.to_arrow()).create(name)
-                database.execute(f"comment on table {name} is '{notice}'")
-    except duckdb.IOException:
+        write_database(audit, draft / DATABASE, now)
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException):
         raise OSError("the database could not be written") from None
     contract = as_data(audit.contract)
     files = sorted(path for path in draft.rglob("*") if path.is_file())
     record = {
         "format": folders.FORMAT,
         "format_version": FORMAT_VERSION,
-        "written_at": datetime.now(UTC).isoformat(timespec="seconds"),
+        "written_at": now.isoformat(),
         "stopped": stopped,
         "verdict": audit.verdict,
         "alerts": alerts(audit),

@@ -1,5 +1,6 @@
 import json
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -7,7 +8,10 @@ import polars as pl
 import pytest
 
 import fairpath as fp
+from fairpath.outputs import files
 from fairpath.outputs import folder as folders
+from fairpath.outputs.alerts import alerts
+from fairpath.outputs.report import page
 from fairpath.synthetic import CREDIT
 
 
@@ -20,6 +24,12 @@ def old():
 def new():
     check = {"name": "c", "metric": "selection_rate", "min_ratio": 0.9}
     return fp.audit(CREDIT.sample(4000, seed=2), CREDIT.contract(), checks=[check])
+
+
+@pytest.fixture(autouse=True)
+def plain_report(monkeypatch):
+    """Drawing the charts would take most of these tests' time."""
+    monkeypatch.setattr(page, "as_html", lambda audit: f"<p>{len(audit.tables)} tables ✓")
 
 
 def contents(folder):
@@ -43,6 +53,17 @@ def test_parquet_database_and_record_hold_the_same_audit(new, tmp_path):
     record = json.loads((tmp_path / "audit.json").read_text())
     assert (record["format_version"], record["inputs"][0]["rows"]) == (1, 4000)
     assert record["versions"]["polars"] == pl.__version__
+
+
+def test_a_run_gets_a_report_and_alerts_and_a_stopped_one_its_own_report(new, tmp_path):
+    audit = new._publish(False)
+    files.write(audit, tmp_path)
+    files.write(replace(audit, verdict=None, tables={"quality": audit.quality}), tmp_path)
+    assert contents(tmp_path)["report.html"].decode() == page.as_html(audit)
+    assert contents(tmp_path / "stopped")["report.html"].decode() == "<p>1 tables ✓"
+    assert json.loads((tmp_path / "audit.json").read_text())["alerts"] == alerts(audit) != []
+    files.write(audit, tmp_path)
+    assert not (tmp_path / "stopped").exists()
 
 
 def test_the_same_input_gives_the_same_files(new, tmp_path):
@@ -102,12 +123,12 @@ def test_a_run_that_dies_while_moving_files_is_read_and_finished_whole(
     old, new, tmp_path, monkeypatch, moved
 ):
     old.write(tmp_path)
-    replace, done = Path.replace, []
+    move, done = Path.replace, []
 
     def dying(path, target):
         if len(done) == moved:
             raise SystemExit
-        done.append(replace(path, target))
+        done.append(move(path, target))
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(Path, "replace", dying)

@@ -1,0 +1,18 @@
+-- Each group's funnel: a row for each stage, over all labels.
+
+select
+    {keys},
+    stage,
+    stage_order,
+    entered,
+    rate,
+    rate_low,
+    rate_high,
+    cumulative_rate,
+    cumulative_low,
+    cumulative_high,
+    suppressed,
+    unreliable
+from stages
+where {grouping} and label = 'all'
+order by {keys}, stage_order

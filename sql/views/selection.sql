@@ -1,0 +1,42 @@
+-- A row for each group, the reference too: its end-to-end selection rate, and the ratio.
+
+with figures as (
+    select
+        {keys},
+        denominator as cases,
+        numerator as selected,
+        value as rate,
+        low as rate_low,
+        high as rate_high,
+        suppressed,
+        unreliable
+    from metrics
+    where {grouping} and stage = 'end_to_end' and metric = 'selection_rate'
+    union all by name
+    select
+        {keys},
+        reference,
+        ratio,
+        ratio_low,
+        ratio_high,
+        suppressed
+    from gaps
+    where {grouping} and stage = 'end_to_end' and metric = 'selection_rate'
+)
+
+select
+    {keys},
+    any_value(cases) as cases,
+    any_value(selected) as selected,
+    any_value(rate) as rate,
+    any_value(rate_low) as rate_low,
+    any_value(rate_high) as rate_high,
+    any_value(reference) as reference,
+    any_value(ratio) as ratio,
+    any_value(ratio_low) as ratio_low,
+    any_value(ratio_high) as ratio_high,
+    bool_or(suppressed) as suppressed,
+    any_value(unreliable) as unreliable
+from figures
+group by all
+order by {keys}

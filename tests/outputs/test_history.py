@@ -1,0 +1,253 @@
+import gzip
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import polars as pl
+import pytest
+
+import fairpath as fp
+from fairpath.cli import main
+from fairpath.outputs import history, shared_database
+from tests.outputs.databases import (
+    ROOT,
+    dashboard,
+    frame,
+    hostile_audit,
+    published,
+    undescribed,
+    views,
+    written,
+)
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files and locks")
+
+
+def small(cases, attribute="g", unmasked=False, **keys):
+    log = pl.select(row=pl.int_range(cases)).select(
+        (pl.col("row") % 2).alias(attribute), ok=pl.col("row") % 3 > 0
+    )
+    return fp.audit(log, groups=[attribute], stages=["ok"], **keys)._publish(unmasked)
+
+
+def with_table(audit, name, table):
+    return replace(audit, tables={**audit.tables, name: table})
+
+
+def runs(path, columns="cases"):
+    return frame(path, f"select {columns} from run order by run_id").rows()
+
+
+@pytest.fixture
+def path(tmp_path):
+    history.append(small(100), tmp_path / "history.duckdb")
+    return tmp_path / "history.duckdb"
+
+
+def test_the_same_audit_is_added_once_whatever_its_file_and_last_digits(path):
+    before, again = path.read_bytes(), small(100)
+    nudged = with_table(again, "gaps", again.gaps.with_columns(pl.selectors.float() * (1 + 1e-13)))
+    history.append(replace(nudged, inputs=({"name": "copy.csv", "bytes": 1, "rows": 100},)), path)
+    assert path.read_bytes() == before
+
+
+def test_another_name_contract_window_count_or_figure_is_another_run(path):
+    first = small(100)
+    others = [
+        small(100, name="other"),
+        small(100, about={"owner": "Credit"}),
+        replace(first, window={"since": "2026-01-01"}),
+        small(101),
+        with_table(first, "gaps", first.gaps.with_columns(pl.col("ratio") * 1.000001)),
+    ]
+    for audit in others * 2:
+        history.append(audit, path)
+    assert runs(path, "run_id") == [(n,) for n in range(1, 7)]
+    assert frame(path, "from stages").height == 6 * first.stages.height
+
+
+def test_the_latest_run_of_a_window_is_the_last_given_that_was_not_stopped(path):
+    january = {"since": "2026-01-01", "until": "2026-01-31"}
+    first, corrected = (replace(small(n), window=january) for n in (200, 210))
+    stopped = replace(first, tables={"quality": first.quality})
+    for audit in (first, corrected, stopped, stopped):
+        history.append(audit, path)
+    assert runs(path, "cases, latest") == [(100, True), (200, False), (210, True), (None, False)]
+    history.append(first, path)
+    assert runs(path, "latest") == [(True,), (True,), (False,), (False,)]
+
+
+def test_attributes_tables_columns_and_types_may_change_between_runs(path):
+    history.append(with_table(small(200, "Age band"), "novel", pl.DataFrame({"x": [1]})), path)
+    history.append(with_table(small(300, "G"), "novel", pl.DataFrame({"x": [0.5], "y": "a"})), path)
+    history.append(published(400, strata=["sex"], within=["community"], groups=["sex"]), path)
+    assert frame(path, "select x, y from novel").rows() == [(1, None), (0.5, "a")]
+
+    def cases(view):
+        return frame(
+            path, f"select run_id, sum(cases)::int from {view} group by 1 order by 1"
+        ).rows()
+
+    assert cases("selection_by_g") == [(1, 100), (3, 300)]
+    assert cases("outcomes_by_age_band") == [(2, 200)]
+    assert cases("selection_overall")[:3] == [(1, 100), (2, 200), (3, 300)]
+    assert frame(path, "from adjusted")["run_id"].unique().to_list() == [4]
+    assert {table for table, _ in undescribed(path)} == {"novel"}
+
+
+def test_a_history_may_start_with_a_stopped_run_and_refuses_early(tmp_path, monkeypatch, capsys):
+    def run(log, *flags):
+        command = ["fairpath", "audit", log, "--group", "g", "--stage", "ok", *flags]
+        monkeypatch.setattr(sys, "argv", [*command, "--history", "new/h.duckdb"])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code
+
+    monkeypatch.chdir(tmp_path)
+    Path("bad.csv").write_text("g,ok\n" + "a,1\nb,\n" * 50)
+    Path("good.csv").write_text("g,ok\n" + "a,1\nb,0\n" * 50)
+    assert [run("bad.csv"), run("good.csv"), run("absent.csv", "--unmasked")] == [3, 0, 2]
+    assert "holds masked runs" in capsys.readouterr().err
+    assert runs("new/h.duckdb", "stopped, inputs") == [(True, "bad.csv"), (False, "good.csv")]
+    assert os.listdir("new") == ["h.duckdb"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("unmasked", [True, False])
+def test_masked_and_unmasked_runs_are_never_mixed(unmasked, tmp_path):
+    history.append(small(100, unmasked=unmasked), path := tmp_path / "h.duckdb")
+    with pytest.raises(fp.InputError, match="one kind only"):
+        history.append(small(200, unmasked=not unmasked), path)
+    assert runs(path, "masked") == [(not unmasked,)]
+
+
+def edited(statement):
+    def spoil(path):
+        with duckdb.connect(str(path)) as database:
+            database.execute(statement)
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_text("g,ok\na,1\n"), "no DuckDB database"),
+        (lambda path: path.write_bytes(path.read_bytes()[:20000]), "as it was"),
+        (lambda path: (path.unlink(), written(small(50), path)), "no history"),
+        (edited("update fairpath_history set format_version = 2"), "newer fairpath"),
+        (edited("drop table gaps; create table Gaps as select 1"), "did not write"),
+    ],
+)
+def test_a_file_that_cannot_be_added_to_is_left_as_it_was(path, spoil, message):
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(fp.InputError, match=message):
+        history.append(small(200), path)
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [before]
+
+
+def test_paths_that_cannot_hold_a_history_are_refused_before_the_scan(path):
+    contract = small(100).contract
+    for bad in (
+        path.parent,
+        path / "below.duckdb",
+        Path("s3://bucket/h.duckdb"),
+        path.with_name("\udcff"),
+    ):
+        with pytest.raises(fp.InputError, match=r"Cannot write|no DuckDB database"):
+            history.check(bad, contract, unmasked=False)
+    history.check(path.with_name("new.duckdb"), contract, unmasked=False)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_failure_half_way_loses_nothing(path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(history, "create_views", full)
+    with pytest.raises(fp.InputError, match="No space left"):
+        history.append(small(200), path)
+    assert (runs(path), list(path.parent.iterdir())) == ([(100,)], [path])
+
+
+def test_what_a_user_added_or_removed_is_respected(path):
+    edited(
+        "create table notes as select 7; create or replace view path_by_g as select 8;"
+        "delete from run"
+    )(path)
+    history.append(small(200), path)
+    assert [frame(path, f"from {name}").item() for name in ("notes", "path_by_g")] == [7, 8]
+    assert runs(path, "run_id") == [(2,)]
+
+
+@posix
+def test_an_empty_file_a_link_and_permissions_are_kept_to(tmp_path):
+    (real := tmp_path / "real.duckdb").touch(0o640)
+    (link := tmp_path / "link.duckdb").symlink_to(real)
+    history.append(small(100), link)
+    assert (link.is_symlink(), real.stat().st_mode & 0o777, runs(real)) == (True, 0o640, [(100,)])
+
+
+@posix
+@pytest.mark.parametrize("read_only", [True, False])
+def test_a_run_is_added_while_a_dashboard_has_the_file_open(path, read_only):
+    with dashboard(path, read_only) as ask:
+        history.append(small(200), path)
+        assert ask("select sum(cases) from selection_by_g") == "[(100,)]"
+    assert runs(path) == [(100,), (200,)]
+
+
+@posix
+def test_unsaved_changes_stop_a_run_until_their_program_ends(path):
+    with dashboard(path, read_only=False) as ask:
+        ask("create table notes as select 7")
+        with pytest.raises(fp.InputError, match="unsaved changes"):
+            history.append(small(200), path)
+        ask.process.kill()
+    history.append(small(200), path)
+    assert (frame(path, "from notes").item(), runs(path)) == (7, [(100,), (200,)])
+
+
+@posix
+def test_jobs_at_once_take_turns(tmp_path):
+    audits, path = [small(n) for n in (100, 200, 300, 100)], tmp_path / "h.duckdb"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda audit: history.append(audit, path), audits))
+    assert sorted(runs(path)) == [(100,), (200,), (300,)]
+
+
+def test_without_locks_a_job_that_was_overtaken_starts_again(path, monkeypatch):
+    monkeypatch.setattr(shared_database, "locked", lambda _: nullcontext())
+    create_views = history.create_views
+
+    def overtaken(*args, **keys):
+        monkeypatch.setattr(history, "create_views", create_views)
+        history.append(small(300), path)
+
+    monkeypatch.setattr(history, "create_views", overtaken)
+    history.append(small(200), path)
+    assert runs(path) == [(100,), (300,), (200,)]
+
+
+def test_hostile_text_stays_text(tmp_path):
+    history.append(small(100, unmasked=True), path := tmp_path / "it's {a} run?.duckdb")
+    for _ in range(2):
+        history.append(audit := hostile_audit(), path)
+    assert runs(path, "name") == [(None,), (audit.contract.name,)]
+    assert frame(path, "from selection_overall order by run_id")["cases"].to_list() == [100, 600]
+    assert len(views(path)) == 39
+
+
+@pytest.mark.parametrize("stored", sorted(Path(__file__).parent.glob("histories/*.gz")), ids=str)
+def test_a_history_in_each_stored_format_takes_new_runs(stored, tmp_path):
+    """Each file was written in that format version from tests/stored/1, and is never rewritten."""
+    (path := tmp_path / "h.duckdb").write_bytes(gzip.decompress(stored.read_bytes()))
+    old = frame(path, "from checks")
+    history.append(fp.load(ROOT / "tests/stored/1/audit"), path)
+    history.append(small(100, unmasked=not runs(path, "masked")[0][0]), path)
+    assert runs(path) == [(2572,), (100,)]
+    assert frame(path, "from checks")[old.columns].equals(old)
