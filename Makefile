@@ -8,7 +8,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/core
 	$(BIN)/fairpath demo
 
-test: .venv/dev
+test: .venv/dev .venv/old-client/ready
 	$(BIN)/pytest -rs --numprocesses 2 --dist loadgroup
 
 lint: .venv/dev
@@ -36,5 +36,12 @@ $(BIN)/python:
 .venv/dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable ".[dev$(if $(shell command -v java),$(comma)spark)]"
 	touch $@ .venv/core
+
+# DuckDB as BI drivers bundle it. It has no build for Python 3.13 or later, where its tests skip.
+# With a later SQLAlchemy, duckdb-engine cannot list a table's columns.
+.venv/old-client/ready: Makefile | $(BIN)/python
+	$(BIN)/python -m venv $(@D)
+	-$(@D)/bin/python -m pip install --quiet --only-binary :all: \
+	  duckdb==1.1.0 duckdb-engine==0.17.0 sqlalchemy==2.0.44 && touch $@
 
 comma := ,
