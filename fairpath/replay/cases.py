@@ -1,6 +1,6 @@
 """Reads the features, decisions and groups of a log."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +16,7 @@ from fairpath.sources import Log, open_log
 from fairpath.stats.rates import Floats
 from fairpath.values.numbers import DecimalMark, number_clues, parse_numbers
 from fairpath.values.text import among, as_answer, as_text, match_keys, trimmed
-from fairpath.wording import counted, quoted, suggestion
+from fairpath.wording import counted, listing, quoted, suggestion
 
 MOST_CASES = 5_000_000
 MOST_GROUPS = 100
@@ -61,12 +61,24 @@ def read_cases(
         )
         for name, scale in scales.items()
     ]
+    decided = _text(frame[inner_name(decision)])
+    notes = [note.message for note in source.notes() if note.warning]
     return Cases(
         np.column_stack(features),
-        _decisions(decision, _text(frame[inner_name(decision)]), passed),
+        _decisions(decision, decided, passed),
         {name: _groups(name, _text(frame[inner_name(name)])) for name in groups},
-        [note.message for note in source.notes() if note.warning],
+        [*notes, *_failing(decision, decided, passed)],
     )
+
+
+def _failing(name: str, text: pl.Series, passed: frozenset[str] | None) -> Iterator[str]:
+    """A misspelt pass, or a withdrawal, must not become a failure in silence."""
+    if passed is None:
+        return
+    others = sorted(set(_of(text.unique(), _KEY).drop_nulls()) - passed)
+    if len(others) > 1:
+        which = f": {listing(map(quoted, others))}" if len(others) <= 8 else ""
+        yield f"{len(others):,} values of {quoted(name)} count as failed{which}."
 
 
 def _of(column: pl.Series, value: pl.Expr) -> pl.Series:

@@ -14,6 +14,7 @@ _LIST = re.compile(rf"(?:^{_BULLET}.*\n(?:[^\S\n]+\S.*\n)*)+", re.MULTILINE)
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St)\.)(?<!\bMrs\.)(?<!\bProf\.)\s+(?=[A-Z])"
 )
+_PROSE = re.compile(rf"^((?:{_BULLET})?+[^\S\n]*+)(.*[.!?])", re.MULTILINE)
 _LONG_WORD = re.compile(r"\b[a-z]{6,}\b")
 
 _STEMS = [
@@ -73,7 +74,7 @@ def change_order(of: Literal["bullets", "sentences"] = "bullets") -> Variation:
     def vary(text: str) -> Variants:
         if of == "bullets":
             return [("bullets reversed", _LIST.sub(_reversed_list, f"{text}\n")[:-1])]
-        return [("sentences reversed", re.sub(r"\S.*[.!?]", _reversed_sentences, text))]
+        return [("sentences reversed", _PROSE.sub(_reversed_sentences, text))]
 
     return Variation("order", vary)
 
@@ -85,10 +86,7 @@ def _reversed_list(match: re.Match[str]) -> str:
 
 
 def _reversed_sentences(match: re.Match[str]) -> str:
-    sentences = _SENTENCE_END.split(match[0])
-    bullet = found[0] if (found := re.match(_BULLET, sentences[0])) else ""
-    sentences[0] = sentences[0].removeprefix(bullet)
-    return bullet + " ".join(sentences[::-1])
+    return match[1] + " ".join(_SENTENCE_END.split(match[2])[::-1])
 
 
 def change_spelling(typos: int = 0, seed: int = 0) -> Variation:

@@ -36,6 +36,7 @@ _ADVERBS = _words("""
     very quite rather more most less much well now then once later earlier just still even far
     forward
 """)
+_MODIFIERS = _ADJECTIVES | _ADVERBS
 _JUDGING = _words("find finds found consider considers considered deem deemed make makes made")
 _NOUNS_IN_LY = _words("""
     family ally reply supply assembly belly folly rally tally monopoly anomaly jelly lily bully
@@ -69,7 +70,7 @@ _OBJECT_BETWEEN = [
 _GIVING, _WHEN = _words(_GIVES), _words(_TIMES)
 _MEETING = _words("meet met see saw call called interview interviewed hired told asked thanked")
 _NEXT = re.compile(
-    r"""(?:[^\S\n]+\n?|\r?\n)[^\S\n]*["'\u201c\u2018*_$\u00a3\u20ac#]*(\w+(?:['\u2019-]\w+)*)"""
+    r"""(?:[^\S\n]++\n?|\r?\n)[^\S\n]*["'\u201c\u2018*_$\u00a3\u20ac#]*(\w+(?:['\u2019-]\w+)*)"""
 )
 _LAST = re.compile(r"(\w+)\s+$")
 _EITHER = re.compile(r"(?:\s*/\s*|\s+(?:or|and)\s+)(his|her)\b", re.IGNORECASE)
@@ -125,4 +126,4 @@ def _is_object(previous: str, following: list[str]) -> bool:
 
 
 def _is_modifier(word: str) -> bool:
-    return word in _ADVERBS | _ADJECTIVES or (word.endswith("ly") and word not in _NOUNS_IN_LY)
+    return word in _MODIFIERS or (word.endswith("ly") and word not in _NOUNS_IN_LY)

@@ -85,6 +85,12 @@ def test_a_file_with_decimal_commas_and_words_reads_as_the_frame(tmp_path):
     assert_frame_equal(found.groups, consistency(frame, SCALES, "ok", "g").groups)
 
 
+def test_a_misspelt_pass_is_pointed_out():
+    frame = log(30).with_columns(ok=pl.Series(["Hired", "No"] * 14 + ["Hired.", None]))
+    summary = consistency(frame, SCALES, "ok", passed="Hired").summary()
+    assert "count as failed: 'hired.' and 'no'." in summary
+
+
 def test_empty_cells_are_counted_and_small_groups_not_shown():
     at = pl.int_range(100)
     frame = log(100).with_columns(a=pl.when(at >= 7).then("a"), g=pl.when(at >= 10).then("g"))

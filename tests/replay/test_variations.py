@@ -120,8 +120,8 @@ def test_order_moves_an_item_with_what_is_under_it():
     assert variants(rp.change_order(), text)[0][1] == (
         "Skills\n- b\n- a\n  - a1\n  more\n\n1. x\n2. y\n* d\n* c"
     )
-    assert variants(rp.change_order("sentences"), "Dr. J. Li came. It was 3.5 m!")[0][1] == (
-        "It was 3.5 m! Dr. J. Li came."
+    assert variants(rp.change_order("sentences"), " - Dr. J. Li came. It was 3.5 m!")[0][1] == (
+        " - It was 3.5 m! Dr. J. Li came."
     )
 
 
