@@ -128,4 +128,5 @@ def test_the_manuals_example_gives_the_demos_ledger(database, monkeypatch):
     monkeypatch.chdir(ROOT)
     got = database.sql(examples("sql")[-1]).pl().filter(group_name="Beacon")
     ledger = fp.audit("data/fixtures/credit.parquet", "data/fixtures/credit.yaml").ledger
-    assert_frame_equal(got, ledger.filter(group_name="Beacon", label="positive")[got.columns])
+    path = ledger.filter(pl.col("stage") != "appeals", group_name="Beacon", label="positive")
+    assert_frame_equal(got, path[got.columns])
