@@ -100,9 +100,11 @@ def standing_out(reader: Reader, label: str, stages: range, *, crossed: bool = F
     top = down.at((higher, stage))
     at_most = koopman_high(up.at((lower, stage)), top, reader.z)
     weight = rates.n[worse, stage] * top.rate * (1 - at_most) * -np.log(at_most)
-    order = np.argsort(
-        -weight * np.where(reader.is_reference[better], _FOR_THE_REFERENCE, 1), kind="stable"
-    )
+    favoured = weight * np.where(reader.is_reference[better], _FOR_THE_REFERENCE, 1)
+    # Where the verdict looks only to the reference, the story tells the same comparisons if it can.
+    binding = [check for check in reader.audit.contract.checks if check.severity == "error"]
+    only_reference = {check.against for check in binding} == {"reference"}
+    order = np.lexsort((-favoured, only_reference & ~reader.is_reference[better]))
     best = order[np.unique(reader.block[worse[order]], return_index=True)[1]]
     return [
         replace(

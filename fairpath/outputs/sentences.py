@@ -54,14 +54,22 @@ def finding(reader: Reader, gap: Gap) -> str:
 
 
 @quietly
+def opens_at(reader: Reader, gap: Gap) -> int | None:
+    """The stage with the largest part of a gap. None if a masked stage could have more."""
+    if gap.stage != reader.end or reader.end == 1:
+        return min(gap.stage, reader.end - 1)
+    shares = gap.people[:-1] / gap.people[-1]
+    at = int(np.argmax(np.nan_to_num(shares, nan=-np.inf)))
+    return None if np.isnan(shares).any() and not shares[at] > 0.5 else at
+
+
+@quietly
 def where(reader: Reader, gap: Gap) -> str:
     if reader.end == 1:
         return f"The path has one stage, {inert(reader.stages[0])}."
-    shares = gap.people[:-1] / gap.people[-1]
-    at = int(np.argmax(np.nan_to_num(shares, nan=-np.inf)))
-    share, stage = shares[at], inert(reader.stages[at])
-    if np.isnan(shares).any() and not share > 0.5:
+    if (at := opens_at(reader, gap)) is None:
         return "Where it opens is masked."
+    share, stage = gap.people[at] / gap.people[-1], inert(reader.stages[at])
     widens = gap.low[:-1] > 1 if reader.burden else gap.high[:-1] < 1
     others = [inert(reader.stages[n]) for n in np.flatnonzero(widens) if n != at]
     if share > 0.995 and others:

@@ -1,4 +1,4 @@
-"""What a report is made of. Every string is plain text, which each format escapes in its own way."""
+"""What a report is made of. Every string is plain text, which each format escapes."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass

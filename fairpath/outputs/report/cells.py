@@ -42,8 +42,11 @@ def stage_name(stage: str) -> str:
 
 
 def group_name(row: Row) -> str:
-    part = part_name(row)
-    return inert(row["group_name"], 60) + (part and f" ({part})")
+    """With its attribute, where the audit has several: two of them can share a value."""
+    by = [value for column, value in row.items() if column.startswith("by_")]
+    alone = len(by) > 1 and len(by) - by.count(None) == 1
+    aside = ", ".join(filter(None, [inert(row["grouped_by"], 30) * alone, part_name(row)]))
+    return inert(row["group_name"], 60) + (aside and f" ({aside})")
 
 
 def flagged_name(row: Row) -> str:

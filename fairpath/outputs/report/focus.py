@@ -101,7 +101,11 @@ class Focus:
         """Rows of a table by group, with the columns of `groups`, and `masked`."""
         rows = self.audit.tables[table].filter(True, **equal)
         return rows.join(
-            self.groups, self.reader.groups.columns, nulls_equal=True, maintain_order="left"
+            self.groups,
+            self.reader.groups.columns,
+            how="left",
+            nulls_equal=True,
+            maintain_order="left",
         ).with_columns(masked=pl.col("suppressed") & self.audit.masked)
 
     def low_is_worse(self, metric: str) -> bool:

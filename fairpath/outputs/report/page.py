@@ -22,7 +22,11 @@ def _svg(chart: Chart) -> Markup:
     """Vega escapes the text that it draws."""
     import vl_convert
 
-    return Markup(vl_convert.vegalite_to_svg(dict(chart.spec), allowed_base_urls=[]))
+    try:
+        return Markup(vl_convert.vegalite_to_svg(dict(chart.spec), allowed_base_urls=[]))
+    except ValueError:
+        # The whole audit is being written, and is worth more than one picture of it.
+        return Markup("<p>This chart could not be drawn. Its table has the same figures.</p>")
 
 
 def _printed(value: Any) -> Any:
@@ -69,7 +73,7 @@ def as_compact_html(audit: Published) -> str:
             ledger=ledger,
             among=focus.among(focus.label) if ledger else None,
             troubles=troubles.to_list(),
-            masking=None if focus.stopped else focus.masking_note,
+            masking=audit.masking,
             style=_style("summary.css"),
         )
     )

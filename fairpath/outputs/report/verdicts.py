@@ -3,12 +3,12 @@
 import polars as pl
 
 from fairpath.contract.checks import Check
-from fairpath.names import VERDICTS
+from fairpath.names import ALL, END_TO_END, VERDICTS
 from fairpath.outputs.report.blocks import Badge
 from fairpath.outputs.report.cells import group_name, stage_name, words
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.story import only_warnings
-from fairpath.wording import listing
+from fairpath.wording import counted, listing
 
 _RULES = {
     "min_ratio": "at least {} times",
@@ -24,7 +24,14 @@ def badge(kind: str) -> Badge:
 def judged(focus: Focus) -> pl.DataFrame:
     """The worst first: by verdict, then single attributes, then by value."""
     value = pl.col("value").fill_null(pl.when(pl.col("low").is_not_null()).then(float("inf")))
-    return focus.rows("checks").sort(
+    # A check on something other than a group's stage still gets its row.
+    rows = focus.rows("checks").with_columns(
+        pl.col("group_name").fill_null(ALL),
+        pl.col("width").fill_null(0),
+        pl.col("stage").fill_null(END_TO_END),
+        pl.col("stage_order").fill_null(focus.reader.end + 1),
+    )
+    return rows.sort(
         pl.col("verdict").cast(pl.Enum(VERDICTS)),
         "width",
         pl.when(pl.col("rule").str.starts_with("min")).then(value).otherwise(-value.abs()),
@@ -38,14 +45,14 @@ def binding(focus: Focus) -> pl.DataFrame:
 
 
 def groups_in(rows: pl.DataFrame, most: int = 3) -> str:
-    """An intersection's name has a comma in it, so it is put in brackets."""
+    """Intersections are only counted, unless there is nothing else to name."""
     groups = rows.unique("place", keep="first", maintain_order=True)
-    names = [
-        f"[{group_name(row)}]" if row["width"] > 1 else group_name(row)
-        for row in groups.head(most + 1).to_dicts()
-    ]
-    if groups.height > most + 1:
-        names[most] = f"{groups.height - most:,} more"
+    singles = groups.filter(pl.col("width") <= 1)
+    named = (singles if singles.height else groups).head(most).to_dicts()
+    names = [f"'{group_name(row)}'" if row["width"] > 1 else group_name(row) for row in named]
+    if rest := groups.height - len(named):
+        only_crossed = singles.height == len(named)
+        names.append(counted(rest, "intersection" if only_crossed else "other group"))
     return listing(names)
 
 

@@ -22,12 +22,14 @@ _MOST_ROWS = 1_048_575
 _MOST_CHARACTERS = 32_767
 #: A spreadsheet would read `_x000A_` as the character with that number.
 _ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
+#: Most text is like this, and is much quicker to write without a cell of its own.
+_HARMLESS = re.compile(r"(?!.*_x)[A-Za-z0-9][ -~]{0,999}")
 _BOLD, _WRAPPED = Font(bold=True), Alignment(wrap_text=True, vertical="top")
 
 
 def _cell(sheet: Any, value: object, **style: object) -> Any:
     plain = isinstance(value, int | float | date | None) and not isinstance(value, datetime)
-    if plain and not style:
+    if not style and (plain or (isinstance(value, str) and _HARMLESS.fullmatch(value))):
         return value
     text = _ESCAPE.sub("_x005F_", as_text(str(value), _MOST_CHARACTERS))[:_MOST_CHARACTERS]
     cell = WriteOnlyCell(sheet, text)
@@ -71,7 +73,7 @@ def _add_table(book: Workbook, title: str, table: pl.DataFrame) -> None:
     sheet.freeze_panes = "A2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(table.width)}{table.height + 1}"
     for place, column in enumerate(table.head(200), 1):
-        texts = column.drop_nulls() if column.dtype == pl.String else []
+        texts: list[str] = column.drop_nulls().to_list() if column.dtype == pl.String else []
         width = max(len(column.name) + 4, 11, *(len(text) + 2 for text in texts))
         sheet.column_dimensions[get_column_letter(place)].width = min(width, 60)
     sheet.append([_cell(sheet, name, font=_BOLD) for name in table.columns])

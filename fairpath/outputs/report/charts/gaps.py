@@ -1,5 +1,7 @@
 """The charts of ratios: one gap stage by stage, and every group against its reference."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -10,10 +12,19 @@ from fairpath.outputs.report import cells
 from fairpath.outputs.report.blocks import Chart, Grid, Legend, grid_of
 from fairpath.outputs.report.charts.ratios import Line, key, ratio_spec, reach
 from fairpath.outputs.report.focus import Focus
-from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
+from fairpath.rollup.groups import Bools
+from fairpath.stats.rates import Floats, Sample, koopman_high, koopman_low, quietly
 from fairpath.wording import inert
 
 _MOST_DRAWN = 10
+
+
+def _lines(stages: list[str], ratios: Sequence[Floats], hidden: Bools) -> list[Line]:
+    value, low, high = (figures.tolist() for figures in ratios)
+    return [
+        Line(stage, value[at], low[at], high[at], cells.MASKED if hidden[at] else cells.NONE)
+        for at, stage in enumerate(stages)
+    ]
 
 
 @quietly
@@ -25,25 +36,19 @@ def _so_far(focus: Focus, gap: Gap, stages: list[str]) -> list[Line]:
         share, cases = path.cast(pl.Float64).to_numpy().T
         samples.append(Sample(np.round(share * cases), cases))
     (own, other), z = samples, focus.reader.z
-    figures = own.rate / other.rate, koopman_low(own, other, z), koopman_high(own, other, z)
-    hidden = np.isnan(own.x + other.x) & (own.n * other.n != 0)
-    return [
-        Line(stage, *figure, absent=cells.MASKED if masked else cells.NONE)
-        for stage, masked, figure in zip(
-            stages, hidden, np.transpose(figures).tolist(), strict=True
-        )
-    ]
+    ratios = own.rate / other.rate, koopman_low(own, other, z), koopman_high(own, other, z)
+    return _lines(stages, ratios, np.isnan(own.x + other.x) & (own.n * other.n != 0))
 
 
 def two_views(focus: Focus, gap: Gap) -> tuple[Legend, list[Chart]]:
-    """What is compared, how it is drawn, and the stage view and the population view of it on one scale."""
+    """The stage view and the population view of a gap, on one scale, and how to read them."""
     reader = focus.reader
-    if focus.weighted:
-        gap = gap_between(reader, gap.worse, gap.better, ALL, gap.stage)
+    checked = (label for label in (gap.label, *GOING_ON) if focus.ratio_check(GOING_ON[label]))
+    # The story's cases, unless only others have a threshold. `stages` is never weighted.
+    label = ALL if focus.weighted else next(checked, gap.label)
+    gap = gap_between(reader, gap.worse, gap.better, label, gap.stage)
     stages = [cells.stage_name(stage) for stage in reader.stages[:-1]]
-    absent = [cells.MASKED if hidden else cells.NONE for hidden in gap.hidden.any(axis=0)]
-    figures = np.transpose([gap.ratio, gap.low, gap.high]).tolist()
-    at_each = [Line(stage, *figures[at], absent=absent[at]) for at, stage in enumerate(stages)]
+    at_each = _lines(stages, (gap.ratio, gap.low, gap.high), gap.hidden[0] | gap.hidden[1])
     views = {
         "Stage view": ("Of those who reached the stage: what each does alone.", at_each),
         "Population view": (
@@ -122,9 +127,9 @@ def against_references(focus: Focus, rows: pl.DataFrame, metric: str, stage: str
         },
         source="gaps",
         figures=range(2, 5),
-        note=f"Those most surely worse off come first. {cells.few_note(rows)}",
+        note="Those most surely worse off come first. " * (rows.height > 2) + cells.few_note(rows),
         shown=_MOST_DRAWN,
     )
-    spec = ratio_spec(lines, check, reach(lines, check), low_is_worse=low_is_worse, left=160)
+    spec = ratio_spec(lines, check, reach(lines, check), low_is_worse=low_is_worse)
     title = f"{cells.words(metric).capitalize()} {place}"
     return Chart(title, about, f"{caption} {cells.few_note(drawn)}".strip(), spec, table)

@@ -5,8 +5,11 @@ field that a text mark prints: never a field's name, an expression or a member o
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
+
+from rich.cells import cell_len
 
 from fairpath.outputs.report.blocks import Row
 from fairpath.outputs.report.cells import as_text
@@ -18,6 +21,7 @@ WORSE, BETTER = "#b4380f", "#1d5f96"
 #: Two charts of this width stand side by side on a page, and one is still legible on a phone.
 WIDTH = 440
 LINE = 28
+_SIZE = 13
 
 
 def untagged(text: str) -> str:
@@ -35,19 +39,50 @@ def given(name: str) -> Spec:
     return {"field": name, "type": "nominal", "scale": None}
 
 
+def _plain(value: object) -> object:
+    return untagged(value) if isinstance(value, str) else value
+
+
 def layer(rows: Sequence[Row], mark: str, encoding: Mapping[str, Spec], **style: Any) -> Spec:
     return {
-        "data": {"values": list(rows)},
+        "data": {"values": [{name: _plain(value) for name, value in row.items()} for row in rows]},
         "mark": {"type": mark, **style},
         "encoding": dict(encoding),
     }
 
 
-def texts(rows: Sequence[Row], **style: Any) -> Spec:
+def _ems(char: str) -> float:
+    if not char.isascii():
+        return (0, 0.65, 1.2)[cell_len(char)]
+    if char in " fijlrtI.,:;'!|/()[]-":
+        return 0.29
+    return 0.92 if char in "mwMW@%" else 0.7 if char.isupper() else 0.55
+
+
+def width_of(text: str, size: float = _SIZE) -> float:
+    """About how many pixels a text takes."""
+    return size * sum(map(_ems, text))
+
+
+def _cut(text: str, limit: float, size: float) -> str:
+    """Vega's own `limit` can cut a character in half, and then fails to measure it."""
+    if width_of(text, size) <= limit:
+        return text
+    fits = sum(ems + 1 <= limit / size for ems in accumulate(map(_ems, text)))
+    return text[:fits].rstrip() + "…"
+
+
+def texts(rows: Sequence[Row], limit: float = WIDTH, **style: Any) -> Spec:
     """Each row's `text` at its `x` and `y`, in pixels, and in its `colour` if it has one."""
-    shown = [{"colour": INK} | row | {"text": untagged(row["text"])} for row in rows]
+    size = style.get("fontSize", _SIZE)
+    shown = [{"colour": INK} | row | {"text": _cut(row["text"], limit, size)} for row in rows]
     encoding = {"x": field("x"), "y": field("y"), "color": given("colour")}
     return layer(shown, "text", encoding | {"text": {"field": "text", "type": "nominal"}}, **style)
+
+
+def room_for(names: Iterable[str], most: int) -> int:
+    """A margin for these names."""
+    return min(most, 20 + round(max(map(width_of, names), default=0)))
 
 
 def middle(line: int) -> float:
@@ -68,7 +103,7 @@ def chart(layers: Sequence[Spec], *, height: float, width: float = WIDTH, **padd
             "aria": False,
             "font": "Helvetica, Arial, sans-serif",
             "view": {"stroke": None},
-            "text": {"fontSize": 13, "baseline": "middle"},
+            "text": {"fontSize": _SIZE, "baseline": "middle"},
             "axis": {
                 "labelFontSize": 12,
                 "labelColor": GREY,

@@ -10,7 +10,7 @@ from fairpath.outputs.report.blocks import MOST_ROWS, Chart, Grid, Row
 from fairpath.outputs.report.charts import marks
 from fairpath.outputs.report.charts.marks import Spec, field, given, layer, texts
 from fairpath.outputs.report.focus import Focus
-from fairpath.wording import percent
+from fairpath.wording import inert, percent
 
 _LOOKS = (
     (marks.WORSE, "circle"),
@@ -36,7 +36,7 @@ def path_chart(focus: Focus, group: int, label: str) -> Chart:
     stages = [cells.stage_name(stage) for stage in focus.reader.stages[:-1]]
     about, key = f"{focus.among(label)}, the share that has gone on from each stage.", ""
     if len(drawn) < len(peers):
-        key += f" It draws {len(drawn)} of {len(peers):,} groups; the table has more."
+        key += f" It draws {len(drawn)} of {len(peers):,} groups: the worst that are not masked."
     if any(row["cumulative_rate"] is None for path in drawn for row in path):
         key += " A line breaks where a share is masked."
     table = Grid(
@@ -44,7 +44,7 @@ def path_chart(focus: Focus, group: int, label: str) -> Chart:
         ["Group", "Cases", *stages],
         [
             [
-                cells.group_name(path[0]),
+                inert(path[0]["group_name"]),
                 cells.count(path[0], "population"),
                 *(cells.rate(row, "cumulative_rate") for row in path),
             ]
@@ -90,7 +90,7 @@ def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
             if a is not None and b is not None
         ]
         last = cells.MASKED if shares[-1] is None else percent(shares[-1])
-        name = cells.group_name({"group_name": path[0]["group_name"]})
+        name = inert(path[0]["group_name"])
         keys.append(look | {"share": known[-1]["share"], "text": name, "last": last})
     heights = _spread([(1 - key["share"]) * _HEIGHT for key in keys])
     keys = [key | {"x": _PLOT + 18, "y": y} for key, y in zip(keys, heights, strict=True)]
@@ -100,8 +100,8 @@ def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
         {"x": at * step, "y": _HEIGHT + 14, "text": stage, "colour": marks.GREY}
         for at, stage in enumerate(["start", *stages])
     ]
-    level = max(map(len, stages)) * 5.6 < step
-    slant = {} if level else {"angle": 325, "align": "right", "limit": 96}
+    level = all(marks.width_of(a + b, 12) / 2 + 2 < step for a, b in pairwise(["start", *stages]))
+    slant: Row = {} if level else {"angle": 305, "align": "right", "limit": 90}
     segment = {"x": x, "x2": {"field": "x2"}, "y": y, "y2": {"field": "next"}}
     layers = [
         layer(lines[::-1], "rule", segment | {"color": given("colour")}, strokeWidth=2),
@@ -116,5 +116,5 @@ def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
         ),
         texts(names[:: 1 + len(stages) // 13], fontSize=12, **slant),
     ]
-    bottom = 26 if level else 76
+    bottom = 26 if level else 96
     return marks.chart(layers, height=_HEIGHT, left=_LEFT, right=_RIGHT, top=10, bottom=bottom)

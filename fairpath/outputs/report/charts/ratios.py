@@ -10,7 +10,7 @@ from fairpath.outputs.report.cells import FEW, NONE, stage_name
 from fairpath.outputs.report.charts import marks
 from fairpath.outputs.report.charts.marks import LINE, Spec, field, given, layer, middle, texts
 from fairpath.outputs.sentences import figure
-from fairpath.wording import quoted
+from fairpath.wording import inert, listing, quoted
 
 _RIGHT = 64
 #: The scale ends at this many times either way, so that one wide interval does not flatten all.
@@ -47,6 +47,8 @@ def key(check: Check | None) -> str:
     applies = {"each": "at each stage and end to end", "end_to_end": "end to end"}.get(
         check.stage, f"at {stage_name(check.stage)}"
     )
+    if check.by:
+        applies += f", by {listing((inert(' with '.join(names), 40) for names in check.by), 4)}"
     return (
         f"{told} The dashed one is the threshold of {quoted(check.name)}, which applies {applies}."
     )
@@ -66,17 +68,19 @@ def ratio_spec(
     ends: tuple[float, float],
     *,
     low_is_worse: bool,
-    left: int = 112,
 ) -> Spec:
+    left = marks.room_for((line.name for line in lines), 164)
     (least, most), right = ends, marks.WIDTH - left - 4
     threshold = float(check.threshold) if check else 1
     dots: list[Row] = []
     words: list[Row] = []
     headings: list[Row] = []
+    behind: list[Row] = []
     for at, line in enumerate(lines):
         y = middle(at)
         if line.heading:
             headings.append({"x": -left, "y": y + 3, "text": line.name, "colour": marks.GREY})
+            behind.append({"x": -left, "x2": marks.width_of(line.name) - left, "y": y + 3})
             continue
         words.append({"x": -8, "y": y, "text": line.name})
         if math.isnan(line.value):
@@ -92,16 +96,18 @@ def ratio_spec(
         )
     scale = {"type": "log", "domain": [least, most], "nice": False}
     axis = {"values": _ticks(least, most, right - _RIGHT), "format": "~g", "grid": False}
-    x, y = field("ratio", scale, axis), field("y")
+    x, down = field("ratio", scale, axis), field("y")
     limit = [{"ratio": threshold, "text": f"threshold {threshold:g}"}] if check else []
     label = {"x": x, "y": {"value": -9}, "text": {"field": "text", "type": "nominal"}}
-    whisker = {"x": field("low", scale, axis), "x2": {"field": "high"}, "y": y}
-    dot = {"x": x, "y": y, "stroke": given("colour"), "fill": given("fill")}
+    whisker = {"x": field("low", scale, axis), "x2": {"field": "high"}, "y": down}
+    dot = {"x": x, "y": down, "stroke": given("colour"), "fill": given("fill")}
+    blank = {"x": field("x"), "x2": {"field": "x2"}, "y": down}
     layers = [
-        layer([{"y": len(lines) * LINE}], "rule", {"y": y}, color=marks.FAINT),
+        layer([{"y": len(lines) * LINE}], "rule", {"y": down}, color=marks.FAINT),
         layer([{"ratio": 1}], "rule", {"x": x}, color=marks.GREY),
         layer(limit, "rule", {"x": x}, color=marks.INK, strokeDash=[4, 4]),
         layer(limit, "text", label, color=marks.INK, fontSize=12),
+        layer(behind, "rule", blank, color=marks.PAPER, strokeWidth=18),
         layer(dots, "rule", whisker | {"color": given("colour")}, strokeWidth=2),
         layer(dots, "point", dot, size=50, opacity=1, strokeWidth=1.5),
         texts(words, align="right", limit=left - 10),

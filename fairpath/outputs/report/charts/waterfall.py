@@ -10,7 +10,7 @@ from fairpath.outputs.report.charts.marks import LINE, Spec, field, given, layer
 from fairpath.outputs.report.focus import Focus
 from fairpath.wording import percent
 
-_LEFT, _RIGHT = 112, 74
+_RIGHT = 74
 
 
 def waterfall(focus: Focus, gap: Gap) -> Chart:
@@ -34,7 +34,7 @@ def waterfall(focus: Focus, gap: Gap) -> Chart:
     outcome = "are selected" if reader.burden else "reach the end"
     caption = (
         f"{focus.among(gap.label)}, how many more (+) or fewer (-) of {worse} {outcome} than "
-        f"would at the rates for {better}."
+        f"at the rates for {better}."
     )
     if np.isnan(gap.people).any():
         caption += " Some figures cannot be shown, so the stages do not add up."
@@ -72,14 +72,15 @@ def _spec(gap: Gap, stages: list[str], people: list[str], burden: bool) -> Spec:
     start, end, height = field("from", scale, axis), field("to", scale, axis), len(stages) * LINE
     box = {"x": start, "x2": {"field": "to"}, "y": field("y"), "y2": {"field": "y2"}}
     links = [bar for bar in bars if bar["next"] > bar["y2"]]
-    right = marks.WIDTH - _LEFT - 4
+    left = marks.room_for(stages, 164)
+    right = marks.WIDTH - left - 4
     names = [{"x": -8, "y": middle(at), "text": stage} for at, stage in enumerate(stages)]
     figures = [{"x": right, "y": middle(at), "text": n} for at, n in enumerate(people)]
     layers = [
         layer([{"to": 0}], "rule", {"x": end}, color=marks.GREY),
         layer(links, "rule", {"x": end, "y": field("y2"), "y2": {"field": "next"}}, opacity=0.4),
         layer(bars, "rect", box | {"fill": given("fill"), "stroke": given("edge")}),
-        texts(names[:-1] + figures[:-1], align="right", limit=_LEFT - 10),
+        texts(names[:-1] + figures[:-1], align="right", limit=left - 10),
         texts(names[-1:] + figures[-1:], align="right", fontWeight="bold"),
     ]
-    return marks.chart(layers, height=height, left=_LEFT, right=_RIGHT)
+    return marks.chart(layers, height=height, left=left, right=_RIGHT)

@@ -15,6 +15,7 @@ from fairpath.outputs.report.sections import (
     path,
     quality,
     repairs,
+    scenarios,
     steps,
 )
 
@@ -26,6 +27,7 @@ SECTIONS: tuple[Callable[[Focus], Iterator[Section]], ...] = (
     checks.checks,
     steps.next_steps,
     repairs.repairs,
+    scenarios.scenarios,
     quality.data_quality,
     further.adjusted,
     further.bounded,
@@ -41,5 +43,6 @@ def compose(audit: Published) -> Report:
     sections = [section for make in makers for section in make(focus)]
     footer = UNMASKED
     if audit.masking:
-        footer = f"Counts under {audit.masking['min_count']:,} are masked, and what reveals them."
+        least = audit.masking["min_count"]
+        footer = f"Counts under {least:,} are masked, and so is what would give them away."
     return Report(opening.opening(focus), sections, footer)

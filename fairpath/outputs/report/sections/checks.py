@@ -9,7 +9,7 @@ from fairpath.contract.checks import Check
 from fairpath.names import VERDICTS
 from fairpath.outputs.caveats import STRATUM_CAUTION
 from fairpath.outputs.report import cells
-from fairpath.outputs.report.blocks import Block, Cell, Heading, Row, Section, grid_of
+from fairpath.outputs.report.blocks import MOST_ROWS, Block, Cell, Heading, Row, Section, grid_of
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.report.verdicts import badge, judged, terms
 from fairpath.outputs.sentences import figure
@@ -45,7 +45,9 @@ def _value(row: Row) -> str:
 
 
 def _check(focus: Focus, check: Check, rows: pl.DataFrame, in_full: bool) -> Iterator[Block]:
-    tally = {verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS}
+    tally: dict[str, int] = {
+        verdict: int((rows["verdict"] == verdict).sum()) for verdict in VERDICTS
+    }
     worst = next((verdict for verdict, n in tally.items() if n), "not_assessable")
     warns = check.severity == "warning"
     mark = badge("warning" if warns and worst == "breaches" else worst)
@@ -76,6 +78,6 @@ def _check(focus: Focus, check: Check, rows: pl.DataFrame, in_full: bool) -> Ite
     if rows["owner"].count():
         columns["Owner"] = lambda row: cells.prose(row["owner"] or cells.NONE, 80)
     shown = 0 if worst in ("meets", "not_assessable") else min(tally[worst], _MOST_SHOWN)
-    most = {} if in_full else {"most": _MOST_SHOWN}
-    grid = grid_of("", rows, columns, source="checks", figures=figures, shown=shown, **most)
+    most = MOST_ROWS if in_full else _MOST_SHOWN
+    grid = grid_of("", rows, columns, source="checks", figures=figures, shown=shown, most=most)
     yield grid if shown else replace(grid, title="Its comparisons")

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
 from fairpath.disclosure.published import UNMASKED
-from fairpath.outputs.gaps import Gap
 from fairpath.outputs.report import cells
 from fairpath.outputs.report.blocks import Badge, Fact, Opening
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.report.verdicts import badge, binding, groups_in, judged
-from fairpath.outputs.sentences import figure, span
+from fairpath.outputs.sentences import figure, opens_at, span
 from fairpath.outputs.story import no_verdict, only_warnings
-from fairpath.stats.rates import quietly
 from fairpath.wording import counted, listing, quoted
 
 
@@ -52,13 +49,17 @@ def _grounds(focus: Focus) -> Iterator[str]:
     if verdict is None:
         yield f"{no_verdict(focus.audit).capitalize()}."
     elif verdict == "breaches":
-        yield f"Beyond the threshold of {_checks(deciding)}: {groups_in(deciding)}."
+        for check in (checks := deciding.partition_by("check_name"))[:2]:
+            yield f"The check {_checks(check)} is breached for {groups_in(check)}."
+        if checks[2:]:
+            yield f"So {'are' if checks[3:] else 'is'} {counted(len(checks) - 2, 'other check')}."
     elif verdict == "meets":
         yield "Every comparison that could be assessed is within its threshold."
     elif deciding.is_empty():
         yield "No breach is shown, but some check had no comparison that could be assessed."
     else:
-        yield f"No breach is shown, but {_checks(deciding)} is not settled for {groups_in(deciding)}."
+        yield "No breach is shown."
+        yield f"The evidence does not settle {_checks(deciding)} for {groups_in(deciding)}."
     if verdict != "breaches" and (few := rows.filter(verdict="not_assessable")).height:
         yield f"Not assessed: {groups_in(few)}."
     warned = judged(focus).filter(
@@ -66,16 +67,6 @@ def _grounds(focus: Focus) -> Iterator[str]:
     )
     if warned.height:
         yield f"A warning is raised by {_checks(warned)}, with no say in the verdict."
-
-
-@quietly
-def opens_at(focus: Focus, gap: Gap) -> int | None:
-    """The stage that the story points to, unless that is masked."""
-    if gap.stage != focus.reader.end or focus.reader.end == 1:
-        return min(gap.stage, focus.reader.end - 1)
-    shares = gap.people[:-1] / gap.people[-1]
-    at = int(np.argmax(np.nan_to_num(shares, nan=-np.inf)))
-    return None if np.isnan(shares).any() and not shares[at] > 0.5 else at
 
 
 def _answers(focus: Focus) -> Iterator[Fact]:
@@ -92,7 +83,7 @@ def _answers(focus: Focus) -> Iterator[Fact]:
     at, end = gap.stage, reader.end
     against = f"against {reader.name(gap.better)}, by {focus.grouping(gap.worse)}"
     yield Fact("Who is affected", reader.name(gap.worse), against)
-    if (stage := opens_at(focus, gap)) is None:
+    if (stage := opens_at(focus.reader, gap)) is None:
         yield Fact("At which stage", "Masked", "the counts are too small to show")
     else:
         share = gap.people[stage] / gap.people[-1] if at == end > 1 else 0
@@ -105,14 +96,17 @@ def _answers(focus: Focus) -> Iterator[Fact]:
     cases = f"{outcome}{' that stage' * (at != end)}, of {round(gap.cases[at]):,}"
     cases += f" {focus.among(gap.label).removeprefix('Among ').removeprefix('all ')}"
     yield Fact("How many people", f"{estimate}{people:,} {way}", cases)
-    interval = f"{focus.interval} of the ratio, {figure(gap.ratio[at])}; beyond chance"
+    ratio = "crude ratio" if focus.contract.strata else "ratio"
+    interval = f"{focus.interval} of the {ratio}, {figure(gap.ratio[at])}; beyond chance"
+    if gap.bounds[0] <= 1 <= gap.bounds[1]:
+        interval += ", but cases not yet known could undo it"
     yield Fact("How sure", span(gap.low[at], gap.high[at]), interval)
 
 
 def _who_acts(focus: Focus) -> Fact:
     """The owner of the earliest stage that is breached, or else of where the gap opens."""
     breached, gap = binding(focus).filter(verdict="breaches"), focus.gap
-    stage = opens_at(focus, gap) if gap and focus.story.stands_out else None
+    stage = opens_at(focus.reader, gap) if gap and focus.story.stands_out else None
     owner, action = focus.owner(focus.reader.end if stage is None else stage), None
     if breached.height:
         first = breached.sort("stage_order", maintain_order=True).row(0, named=True)

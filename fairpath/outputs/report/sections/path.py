@@ -1,8 +1,9 @@
 """Where people leave the path, and how wide the gaps are."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from fairpath.outputs.report.blocks import Beside, Block, Legend, Section
+from fairpath.outputs.report.blocks import Beside, Block, Chart, Grid, Legend, Section
 from fairpath.outputs.report.charts.gaps import against_references, two_views, usual_comparison
 from fairpath.outputs.report.charts.path import path_chart
 from fairpath.outputs.report.charts.waterfall import waterfall
@@ -11,9 +12,12 @@ from fairpath.outputs.report.focus import Focus
 
 def the_path(focus: Focus) -> Iterator[Section]:
     blocks: list[Block] = []
-    charts = [path_chart(focus, focus.lead, focus.label)]
+    charts: list[Chart | Grid] = [path_chart(focus, focus.lead, focus.label)]
     if focus.gap:
-        charts.append(waterfall(focus, focus.gap))
+        ledger = waterfall(focus, focus.gap)
+        # One stage makes no waterfall.
+        alone = replace(ledger.table, rows=ledger.table.rows[:1], note=ledger.about)
+        charts.append(ledger if focus.reader.end > 1 else alone)
         if not focus.story.stands_out:
             blocks.append("No gap stands out, so the ledger is of the widest from a reference.")
     blocks.append(Beside(charts))
@@ -31,4 +35,8 @@ def the_views(focus: Focus) -> Iterator[Section]:
     metric, stage = usual_comparison(focus)
     rows = focus.rows("gaps", metric=metric, stage=stage).filter("known", width=1)
     if rows.height:
-        yield Section("Every group", [against_references(focus, rows, metric, stage)])
+        blocks: list[Block] = [against_references(focus, rows, metric, stage)]
+        if focus.gap and focus.story.stands_out and focus.reader.is_reference[focus.lead]:
+            name = focus.reader.name(focus.lead)
+            blocks.insert(0, f"{name} is worse off and is also the reference, so it has no row.")
+        yield Section("Every group", blocks)

@@ -57,9 +57,10 @@ def repairs(focus: Focus) -> Iterator[Section]:
         f"{focus.among(focus.label)}, the people {gained} end to end if one stage's rate for one "
         f"group were {way} to the other group's, and nothing else changed. It assumes that the "
         f"{gained} cases would fare at later stages like those of their own group who were "
-        "observed there. The ledger takes the other group's later rates, so its figures can differ. "
-        "Rows overlap and do not add up, and chance allows for their number."
+        "observed there; the ledger takes the other group's later rates, and so can differ. Rows "
+        "overlap and do not add up."
     )
+    told += " The rates are crude, not like with like." * bool(focus.contract.strata)
     if unknown := every["people"].null_count():
         told += (
             f" {counted(unknown, 'other repair')} cannot be worked out: a figure is masked, or no "

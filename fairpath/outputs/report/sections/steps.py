@@ -4,17 +4,21 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from fairpath.outputs.caveats import like_with_like
 from fairpath.outputs.report import cells
 from fairpath.outputs.report.blocks import Points, Section
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.report.sections.claim import still_open
-from fairpath.outputs.report.sections.opening import opens_at
 from fairpath.outputs.report.verdicts import binding, groups_in, judged
-from fairpath.outputs.sentences import figure, undecided
+from fairpath.outputs.sentences import figure, opens_at, undecided
 from fairpath.outputs.story import only_warnings
 from fairpath.wording import counted, listing, quoted
 
 _MOST_CHECKS = 3
+_REVIEW = (
+    "Review a sample of both groups' cases, to learn which rule or practice parts them and whether "
+    "it is needed."
+)
 
 
 def next_steps(focus: Focus) -> Iterator[Section]:
@@ -32,17 +36,19 @@ def _breaches(focus: Focus, rows: pl.DataFrame, told: set[str]) -> Iterator[str]
             yield f"The contract's action: {cells.prose(action, 300).rstrip('.')}."
 
 
-def _widening(focus: Focus, at: int) -> Iterator[str]:
+def _widening(focus: Focus, at: int, told: set[str]) -> Iterator[str]:
     gap, reader = focus.gap, focus.reader
     if gap is None or not focus.story.stands_out or at >= reader.end:
         return
-    if at == opens_at(focus, gap) or (gap.low[at] > 1 if reader.burden else gap.high[at] < 1):
+    if at == opens_at(reader, gap) or (gap.low[at] > 1 if reader.burden else gap.high[at] < 1):
         verb = "is selected" if reader.burden else "goes on"
         yield (
             f"{reader.name(gap.worse)} {verb} here at {figure(gap.ratio[at])} times the rate for "
-            f"{reader.name(gap.better)}. Review a sample of both groups' cases, to learn which "
-            "rule or practice parts them and whether it is needed."
+            f"{reader.name(gap.better)}."
         )
+        if _REVIEW not in told:
+            told.add(_REVIEW)
+            yield _REVIEW
 
 
 def _by_stage(focus: Focus) -> Iterator[str]:
@@ -54,7 +60,7 @@ def _by_stage(focus: Focus) -> Iterator[str]:
     first = True
     for at, stage in sorted(places.items()):
         rows = breached.filter(stage=stage)
-        if found := [*_breaches(focus, rows, told), *_widening(focus, at)]:
+        if found := [*_breaches(focus, rows, told), *_widening(focus, at, told)]:
             place = f"{'Start at' if first else 'Then at'} {cells.stage_name(stage)}"
             owner, first = focus.owner(at), False
             if at == focus.reader.end:
@@ -67,6 +73,8 @@ def _in_general(focus: Focus) -> Iterator[str]:
     gap, about, rows = focus.gap, focus.contract.about, binding(focus)
     if gap and focus.story.stands_out and undecided(focus.reader, gap):
         yield "Part of the gap is people whom no one refused. Ask why they left or still wait."
+    if gap and focus.story.stands_out and like_with_like(focus.reader, gap):
+        yield "Before changing a stage, read the crude gap beside the one under Like with like."
     if about.remedy and focus.audit.verdict == "breaches":
         yield f"Offer those affected the contract's remedy: {cells.prose(about.remedy, 300)}"
     if (unsettled := rows.filter(verdict="inconclusive")).height:
@@ -78,7 +86,7 @@ def _in_general(focus: Focus) -> Iterator[str]:
     if (few := rows.filter(verdict="not_assessable")).height:
         yield f"Audit a longer period, or review single cases, for {groups_in(few)}: not assessed."
     if warnings := focus.audit.quality.filter(status="warning").height:
-        yield f"Look into the {counted(warnings, 'warning')} under Data quality."
+        yield f"Look into {counted(warnings, 'warning')} under Data quality."
     if not focus.contract.checks:
         yield "Agree on the measure that matters and its threshold, and add a check."
     if missing := still_open(focus.contract):
