@@ -1,0 +1,106 @@
+"""Published audits for the report's tests, each made once."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import fairpath as fp
+from fairpath.contract.load import load_contract
+from fairpath.disclosure.publish import publish
+from fairpath.outputs.report.blocks import Beside, Chart, Grid
+from fairpath.outputs.report.sections import compose
+from fairpath.pipeline import examine
+
+ROOT = Path(__file__).parents[2]
+FOUR_FIFTHS = {"name": "four fifths", "metric": "selection_rate", "min_ratio": 0.8}
+#: B loses 30% at upload and A 10%. At offer, B goes on at 40% and A at 50%.
+TWO_STAGES = (
+    (100, "A", 0, None),
+    (450, "A", 1, 0),
+    (450, "A", 1, 1),
+    (150, "B", 0, None),
+    (210, "B", 1, 0),
+    (140, "B", 1, 1),
+)
+HOSTILE = [
+    "</script><img src=x onerror=alert(1)>",
+    "=SUM(1,2)",
+    "\x1b[31mred\u202e\uffff",
+    "__proto__",
+    "a.b['c'] + datum.x\\",
+    "[x](y) | **b** {{ 7*7 }}\n# h",
+    "W" * 3000,
+    "a" + "\U0001f600" * 40,
+]
+
+
+def counted(columns, kinds, unmasked=False, **keys):
+    log = pl.DataFrame(list(kinds), ["n", *columns], orient="row", infer_schema_length=None)
+    stages = [name for name in columns if name not in ("g", "h", "y", "w")]
+    keys = {"count": "n", "groups": ["g"], "stages": stages} | keys
+    return fp.audit(log, **keys)._publish(unmasked)
+
+
+def two_stages(**keys):
+    return counted(["g", "upload", "offer"], TWO_STAGES, **keys)
+
+
+@cache
+def demo():
+    fixtures = ROOT / "data" / "fixtures"
+    return fp.audit(fixtures / "credit.parquet", fixtures / "credit.yaml")._publish(False)
+
+
+@cache
+def stopped():
+    log = pl.DataFrame({"g": ["A", "B"] * 20, "s": [1, None] * 20})
+    examined = examine(log, load_contract(None, {"groups": ["g"], "stages": ["s"]}))
+    return publish(examined.paths, examined.findings, None, None, unmasked=False)
+
+
+@cache
+def hostile():
+    """Every value, column name and free text of the contract is hostile."""
+    draw, cases = np.random.default_rng(0), 14_000
+    g, h, y, first, second = (f"{HOSTILE[0]}{n}{HOSTILE[n]}" for n in range(1, 6))
+    group = draw.integers(0, len(HOSTILE), cases)
+    passed = draw.random(cases) < np.where(group == 0, 0.4, 0.8)
+    log = {
+        g: np.array(HOSTILE, object)[group].tolist(),
+        h: np.array(HOSTILE, object)[draw.integers(0, 2, cases)].tolist(),
+        y: draw.random(cases) < 0.5,
+        first: passed,
+        second: passed & (draw.random(cases) < 0.6),
+    }
+    text = " ".join([HOSTILE[1], *HOSTILE[:6], "W" * 300])
+    about = ("decision", "owner", "population", "construct", "harm", "not_guaranteed", "remedy")
+    return fp.audit(
+        pl.DataFrame(log),
+        name=text,
+        about=dict.fromkeys(about, text),
+        groups=[g, h],
+        label=y,
+        stages=[first, second],
+        checks=[FOUR_FIFTHS | {"name": text, "action": text, "stage": "each"}],
+    )._publish(False)
+
+
+def sections(audit):
+    return {section.title: section for section in compose(audit).sections}
+
+
+def within(blocks, kind):
+    """The blocks of one kind, however they are nested."""
+    for block in blocks:
+        if isinstance(block, kind):
+            yield block
+        elif isinstance(block, Beside):
+            yield from within(block.blocks, kind)
+        elif isinstance(block, Chart):
+            yield from within([block.table], kind)
+
+
+def rows(section):
+    return [[list(map(str, row)) for row in g.rows] for g in within(section.blocks, Grid)]
