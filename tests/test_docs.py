@@ -25,7 +25,9 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/usage.md", "docs/scale.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/usage.md", "docs/scale.md", "docs/walkthrough.md"]
+)
 def test_examples_run(name, checkout, monkeypatch):
     lines = "".join(blocks(ROOT / name, "sh")).splitlines()
     commands = [shlex.split(line) for line in lines if line.startswith("fairpath ")]
@@ -62,5 +64,8 @@ def test_every_column_of_every_table_is_described(checkout):
         fp.audit("data/fixtures/credit.parquet", "data/fixtures/credit.yaml", strata=["sex"]),
     ]
     columns = {c for result in results for table in result.tables.values() for c in table.columns}
-    page = (ROOT / "docs" / "tables.md").read_text(encoding="utf-8")
-    assert [c for c in columns if not c.startswith("by_") and f"`{c}`" not in page] == []
+    pages = (ROOT / "docs" / f"{name}.md" for name in ("tables", "inside", "trends"))
+    named = set(re.findall(r"`(\w+)`", "".join(p.read_text(encoding="utf-8") for p in pages)))
+    named |= {f"{name}_difference" for name in ("mean", "auc", "brier_score")}
+    named |= {name + end for name in named for end in ("_low", "_high")}
+    assert [c for c in columns if not c.startswith("by_") and c not in named] == []

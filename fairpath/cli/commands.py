@@ -35,7 +35,7 @@ from fairpath.cli.sql import sql
 app = typer.Typer(
     help="Audit a whole decision pipeline for unequal treatment.",
     epilog="Exit codes: 0 no breach, 1 a check is breached, 2 could not run, 3 stopped by a "
-    "data check, 4 inconclusive with --strict, 70 a bug.",
+    "data check, 4 inconclusive or needing review with --strict, 70 a bug.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

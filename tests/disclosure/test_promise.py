@@ -93,14 +93,18 @@ def test_each_other_possible_log_gives_every_shown_figure_of_every_table(seed):
         other = measure(
             measured.paths, Counts(counts.groups, counts.slots, cases, counts.attempts, None, None)
         )
-        for name, table in measured.tables.items():
-            shown = table.finished([mask(piece, pattern)[0] for piece in table.pieces])
-            theirs = other.tables[name].finished()
+        pieces = [
+            (name, *pair)
+            for name, table in measured.tables.items()
+            for pair in zip(table.pieces, other.tables[name].pieces, strict=True)
+        ]
+        for name, table, their_table in pieces:
+            shown, theirs = mask(table, pattern)[0], their_table.frame
             # Which group is highest or lowest, and a verdict, are told only as inequalities.
             same = pl.Series(
-                (
-                    table.denominators % len(cases) == other.tables[name].denominators % len(cases)
-                ).all(axis=1)
+                (table.denominators % len(cases) == their_table.denominators % len(cases)).all(
+                    axis=1
+                )
             )
             if name == "checks":
                 same &= shown["verdict"] == theirs["verdict"]
