@@ -127,13 +127,13 @@ def compare(
     rounded = pairs is not None and not unmasked and least > 1
     judged = rows(True) if rounded else shown
     rates, gaps = changed_rates(judged), changed_gaps(judged)
-    doubted = list(doubts(judged, gaps))
+    doubted = list(doubts(gaps))
     told = [*doubted, *notes(judged, rates, gaps)]
     if rounded:
         rates, gaps = coarsened(rates, gaps, shown, least)
         told.append(
-            f"Figures are rounded to steps of {least:,} cases or more, so as not to tell how few "
-            "changed sides. --unmasked shows them exactly, for internal use."
+            f"Figures (~) are rounded to steps of {least:,} cases or more, so as not to tell how "
+            "few changed sides. --unmasked shows them exactly, for internal use."
         )
     tables = tables_of(shown, rates, gaps)
     binding = rates, gaps, tables["checks"].filter(severity="error")

@@ -6,15 +6,9 @@ import polars as pl
 
 from fairpath.analyses.definitions import GOING_ON
 from fairpath.comparing.rows import AT_END, Rows
-from fairpath.contract.model import Contract
 from fairpath.disclosure.published import Published
 from fairpath.names import ALL
-from fairpath.wording import inert, listing, quoted
-
-
-def merited(contract: Contract) -> str:
-    """The rate of selection among the cases that merit the better outcome."""
-    return GOING_ON["negative" if contract.selection_is == "burden" else "positive"]
+from fairpath.wording import counted, inert, listing, quoted
 
 
 def _groups(gaps: pl.DataFrame, *chosen: pl.Expr) -> str:
@@ -22,15 +16,14 @@ def _groups(gaps: pl.DataFrame, *chosen: pl.Expr) -> str:
     return listing(map(quoted, rows["group_name"].unique(maintain_order=True)), 6)
 
 
-def doubts(both: Rows, gaps: pl.DataFrame) -> Iterator[str]:
+def doubts(gaps: pl.DataFrame) -> Iterator[str]:
     """Why finding no regression would not be enough."""
     if not gaps["judged"].any():
         yield "No gap could be judged: the audits share too few groups with enough cases shown."
     # A rate that falls to a few cases is masked, and must not pass for that very reason.
-    chief = pl.col("metric").is_in([GOING_ON[ALL], merited(both.new.audit.contract)])
-    if names := _groups(gaps, chief, pl.col("lost_sight")):
+    if names := _groups(gaps, pl.col("metric") == GOING_ON[ALL], pl.col("lost_sight")):
         yield (
-            f"The new audit masks an end-to-end gap of {names} that the old one shows, so a "
+            f"The new audit masks the gap in selection_rate of {names}, which the old shows, so a "
             "regression could be hidden. Compare unmasked audits to settle it."
         )
 
@@ -47,6 +40,7 @@ def notes(both: Rows, rates: pl.DataFrame, gaps: pl.DataFrame) -> Iterator[str]:
         yield "Where bounds are masked, open and unlabelled cases are taken as they were counted."
     if any(windows := (_window(both.old.audit), _window(both.new.audit))):
         yield "Old: {}. New: {}.".format(*(window or "the whole log" for window in windows))
-    kind = "tests" if both.pairs is None else "paired tests"
+    tests = counted(both.tests, "test" if both.pairs is None else "paired test")
     tolerance = f", with a tolerance of {both.tolerance:g}" if both.tolerance else ""
-    yield f"Outcomes are corrected for {both.tests:,} {kind}{tolerance}. The intervals are not."
+    if both.tests:
+        yield f"Outcomes are corrected for {tests}{tolerance}. The intervals are not."

@@ -1,4 +1,4 @@
-"""Two contracts over one log: an audit for each, and what the two say of the same cases."""
+"""Two contracts over one log, counted together."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,30 +7,28 @@ from typing import Any
 import polars as pl
 
 from fairpath import pipeline
-from fairpath.analyses.definitions import FRACTIONS
-from fairpath.comparing.sides import ROW, keyed
+from fairpath.comparing.overlap import overlap
 from fairpath.contract.groups import Attribute
-from fairpath.contract.model import Contract, as_data, groupings
+from fairpath.contract.model import Contract, as_data
 from fairpath.counting.count import count
 from fairpath.counting.events import attempts_name, state_name, tries_name
+from fairpath.counting.facets import Facet
 from fairpath.counting.keys import Key, Plan, Step
 from fairpath.counting.saved import count_files
-from fairpath.counting.states import CODE
-from fairpath.counting.tally import CASES, Tally, merged
+from fairpath.counting.tally import Tally
 from fairpath.disclosure.publish import publish
 from fairpath.errors import ContractError, InputError, QualityError
 from fairpath.matching import name_key
-from fairpath.names import ALL, END_TO_END, LABEL_METRICS, LABELS, PLAIN_METRICS
-from fairpath.paths.trace import LABEL, PART, Paths, goes_on, group_name, trace
+from fairpath.paths.trace import trace
 from fairpath.quality.findings import failure_message
 from fairpath.quality.inspect import inspect
 from fairpath.result import Result
-from fairpath.rollup.counts import Part
 from fairpath.wording import listing
 
 #: The keys that say what a case is, and whose.
 _ALIKE = ("case_id", "count", "where", "format", "events", "join", "groups", "within")
-_SUMS = ("x0", "n0", "x1", "n1", "x0x1", "x0n1", "n0x1", "n0n1")
+#: The keys that have no bearing on how a facet is read.
+_FREE = {"name", "about", "stages", "checks", "scenarios", "confidence", "disclosure"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,24 @@ class _Both(Plan):
     @cached_property
     def _plans(self) -> tuple[Plan, Plan]:
         return Plan(self.contract), self.old
+
+    @cached_property
+    def serves_both(self) -> bool:
+        """Whether its tally is enough for each audit. In an event log, what is noted of a stage
+        depends on the whole path."""
+        new, old = self._plans
+        before, after = (as_data(plan.contract) for plan in self._plans)
+        differing = {key for key in before | after if before.get(key) != after.get(key)}
+        alike = new.facets == old.facets and (not new.facets or differing <= _FREE)
+        return alike and not self.contract.events
+
+    @cached_property
+    def facets(self) -> list[Facet]:
+        return self.old.facets if self.serves_both else []
+
+    @cached_property
+    def dated_by(self) -> str | None:
+        return self.old.dated_by if self.serves_both else None
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -86,19 +102,20 @@ def audit_both(log: Any, old: Contract, new: Contract) -> tuple[Result, Result, 
             "A count file does not say how each case fares under two contracts. Give the log."
         )
     plans = Plan(old), Plan(new)
-    tally = count(log, _Both(new, old=plans[0]))
-    tallies = _as_old(tally, plans) if new.events else tally, tally
+    both = _Both(new, old=plans[0])
+    tally = count(log, both)
     results = []
     for which, plan in zip(("old", "new"), plans, strict=True):
-        # What is noted of an event log's stages depends on the whole path, so each is read again.
-        paths = trace(count(log, plan) if new.events else tally, plan)
+        paths = trace(tally if both.serves_both else count(log, plan), plan)
         examined = pipeline.Examined(paths, inspect(paths))
         try:
             results.append(pipeline.conclude(examined))
         except QualityError as error:
             raise _stopped(which, examined, error) from None
+    tally = replace(tally, facets={})
+    tallies = _as_old(tally, plans) if new.events else tally, tally
     traced = [trace(t, p, merge=lambda cells: cells) for t, p in zip(tallies, plans, strict=True)]
-    return results[0], results[1], _pairs(*traced)
+    return results[0], results[1], overlap(*traced)
 
 
 def _stopped(which: str, examined: pipeline.Examined, error: QualityError) -> QualityError:
@@ -115,79 +132,3 @@ def _as_old(tally: Tally, plans: tuple[Plan, Plan]) -> Tally:
         for name in (state_name, tries_name, attempts_name)
     }
     return replace(tally, cells=tally.cells.with_columns(**moved))
-
-
-def _fates(paths: Paths, side: int) -> pl.DataFrame:
-    """Each cell's label, its state at each stage, and last the state that it ended in."""
-    places = range(len(paths.plan.steps))
-    left = (pl.when(~goes_on(place)).then(state_name(place)) for place in places)
-    states = [*map(pl.col, map(state_name, places)), pl.coalesce(*left, CODE["passed"])]
-    return paths.cells.select(
-        pl.col(LABEL).alias(f"{side} label"),
-        *(state.alias(f"{side} {step}") for step, state in zip(_steps(paths), states, strict=True)),
-    )
-
-
-def _steps(paths: Paths) -> list[str]:
-    return [*(name_key(step.stage.name) for step in paths.plan.steps), name_key(END_TO_END)]
-
-
-def _among(parts: tuple[Part, ...], side: int, step: str) -> pl.Expr:
-    label, state = pl.col(f"{side} label"), pl.col(f"{side} {step}")
-    return pl.any_horizontal(
-        state.is_in([CODE[name] for name in states])
-        & (pl.lit(True) if kind == ALL else label == LABELS.index(kind))
-        for kind, states in parts
-    ).fill_null(False)
-
-
-def _sums(step: str, metric: str) -> pl.Expr:
-    """The cases in each numerator (x) and denominator (n), and in two of those at once."""
-    top, rest = FRACTIONS[metric].top, FRACTIONS[metric].rest
-    x0, x1, n0, n1 = (_among(parts, side, step) for parts in (top, top + rest) for side in (0, 1))
-    chosen = x0, n0, x1, n1, x0 & x1, x0 & n1, n0 & x1, n0 & n1
-    sums = ((pl.col(CASES) * each).sum().cast(pl.Float64) for each in chosen)
-    named = (total.alias(name) for name, total in zip(_SUMS, sums, strict=True))
-    return pl.struct(*named, step=pl.lit(step), metric=pl.lit(metric))
-
-
-def _pairs(old: Paths, new: Paths) -> pl.DataFrame:
-    """For each row: `shared`, and where the denominators hold the same cases, who changed sides."""
-    contract = new.plan.contract
-    codes = new.cells.select(PART, *map(group_name, range(len(new.attributes))), CASES)
-    cells = merged(pl.concat([codes, _fates(old, 0), _fates(new, 1)], how="horizontal"))
-    names = [
-        pl.Series(f"by_{each.name}", list(each.sizes), pl.String).gather(cells[group_name(place)])
-        for place, each in enumerate(new.attributes)
-    ]
-    parts = [column.gather(cells[PART]) for column in new.parts]
-    cells = cells.drop(codes.drop(CASES).columns).with_columns(
-        *parts, *names, pl.lit(0).alias(PART)
-    )
-    # Weights were drawn for one contract's exits, so how two weighted rates covary is not known.
-    labelled = all(paths.plan.label and not paths.plan.weight for paths in (old, new))
-    metrics = [m for m in PLAIN_METRICS + LABEL_METRICS * labelled if m in FRACTIONS]
-    steps = [step for step in _steps(new) if step in _steps(old)]
-    sums = pl.concat_list(_sums(step, metric) for step in steps for metric in metrics)
-    found = pl.concat(
-        (
-            cells.group_by(
-                PART, *new.parts.columns, *(names[place].name for place in grouping)
-            ).agg(sums=sums)
-            for grouping in groupings(contract)
-        ),
-        how="diagonal",
-    )
-    x0, n0, x1, n1, x0x1, x0n1, n0x1, n0n1 = map(pl.col, _SUMS)
-    same = (n0 == n0n1) & (n1 == n0n1) & (n0n1 > 0)
-    return (
-        keyed(found)
-        .explode("sums")
-        .unnest("sums")
-        .select(
-            *ROW,
-            shared=(x0x1 - x0n1 * x1 / n1 - n0x1 * x0 / n0 + n0n1 * x0 / n0 * x1 / n1).fill_nan(0),
-            gained=pl.when(same).then(x1 - x0x1),
-            lost=pl.when(same).then(x0 - x0x1),
-        )
-    )

@@ -13,7 +13,7 @@ from fairpath.comparing.rows import Rows
 from fairpath.comparing.sides import ROW
 
 #: A figure that would need a longer step says too little to be shown.
-_LONGEST_STEP = 0.2
+_LONGEST_STEP = 0.1
 
 
 def _step(least: pl.Expr) -> pl.Expr:
@@ -40,9 +40,9 @@ def _rounded(
     steps, middle = (reach / step + 0.5).ceil(), (change / step).round()
     shown = {name: (pl.col(name) / step).round() for name in columns}
     shown |= {"change": middle, "change_low": middle - steps, "change_high": middle + steps}
-    return rows.with_columns(
-        **{name: (count * step).round(12) + 0.0 for name, count in shown.items()}
-    )
+    # Whole numbers have no -0, which would tell the sign of a change too small to be shown.
+    whole = {name: count.cast(pl.Int64, strict=False) for name, count in shown.items()}
+    return rows.with_columns(**{name: (count * step).round(12) for name, count in whole.items()})
 
 
 def coarsened(
@@ -56,7 +56,7 @@ def coarsened(
     )
     cases = pl.min_horizontal("old_denominator", "new_denominator")
     rates = _rounded(rates, ["old_value", "new_value"], 1 / cases.replace(0, None), least, z)
-    largest = pl.max_horizontal("old_ratio", "new_ratio", "change", 1)
+    largest = pl.max_horizontal("old_ratio", "new_ratio", "change", _LONGEST_STEP)
     one_case = largest / pl.col("fewest").clip(1)
     gaps = _rounded(gaps, ["old_ratio", "new_ratio"], one_case, least, z)
     nothing = pl.lit(None, pl.Int64)

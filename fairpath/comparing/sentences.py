@@ -10,8 +10,17 @@ from fairpath.wording import counted, inert, listing, percent, quoted
 Row = dict[str, Any]
 
 
+def _about(row: Row, printed: float) -> str:
+    """Marks a figure that was rounded more coarsely than its digits suggest."""
+    return "~" if (row.get("rounded_to") or 0) > printed else ""
+
+
+def _pair(shown: list[str | None]) -> str:
+    return " -> ".join(each or "-" for each in shown) if any(shown) else "-"
+
+
 def figures(row: Row, *columns: str) -> str:
-    return " -> ".join("-" if row[name] is None else figure(row[name]) for name in columns)
+    return _pair([None if row[c] is None else _about(row, 0.01) + figure(row[c]) for c in columns])
 
 
 def ratios(row: Row) -> str:
@@ -23,8 +32,9 @@ def interval(row: Row) -> str:
 
 
 def rates(row: Row) -> str:
-    shown = ("-" if row[v] is None else percent(row[v]) for v in ("old_value", "new_value"))
-    return "masked" if row["suppressed"] else " -> ".join(shown)
+    values = row["old_value"], row["new_value"]
+    shown = [None if value is None else _about(row, 0.001) + percent(value) for value in values]
+    return "masked" if row["suppressed"] else _pair(shown)
 
 
 def _points(share: float) -> str:
@@ -35,7 +45,7 @@ def points(row: Row) -> str:
     if row["change"] is None:
         return ""
     change, low, high = (_points(row[f"change{end}"]) for end in ("", "_low", "_high"))
-    return f"{change} ({low} to {high})"
+    return f"{_about(row, 0.001)}{change} ({low} to {high})"
 
 
 def _group(row: Row) -> str:
@@ -98,8 +108,7 @@ def check(row: Row, more: int) -> str:
     state = {"worse": "newly breached", "unsettled": "breached", "better": "now met"}
     told = f"The {kind} {quoted(row['check_name'])} is {state[row['outcome']]} for {_group(row)}"
     told += f" {_at(row)}" + (f", and in {counted(more, 'more row')}." if more else ".")
-    if row["outcome"] == "unsettled":
-        return f"{told} The old audit did not make the same check."
+    told += _doubt(row)
     duties = (key for key in ("owner", "action") if row[key] and row["outcome"] == "worse")
     return told + "".join(f" {key.title()}: {inert(row[key], 300).rstrip('.')}." for key in duties)
 

@@ -8,7 +8,6 @@ from rich.text import Text
 
 from fairpath.analyses.definitions import GOING_ON
 from fairpath.comparing import sentences
-from fairpath.comparing.notes import merited
 from fairpath.comparing.rows import AT_END
 from fairpath.comparing.sentences import Row, figures, interval, rates, ratios
 from fairpath.comparing.sides import BY, WITHIN
@@ -55,6 +54,11 @@ def summary(found: "Comparison") -> list[Text]:
     return [line for section in sections if section for line in [*section, Text()]][:-1]
 
 
+def _merited(found: "Comparison") -> str:
+    """The rate of selection among the cases that merit the better outcome."""
+    return GOING_ON["negative" if found._contract.selection_is == "burden" else "positive"]
+
+
 def _ranked(found: "Comparison") -> pl.DataFrame:
     """Gaps, the most telling first: one row for each group that was judged."""
     # How far the interval is from no change; a ratio that fell to zero has none, and is first.
@@ -68,7 +72,7 @@ def _ranked(found: "Comparison") -> pl.DataFrame:
                 _WIDTH,
                 ~AT_END,
                 "suppressed",
-                pl.col("metric") != merited(found._contract),
+                pl.col("metric") != _merited(found),
                 -sureness,
             ),
             nulls_last=True,
@@ -98,7 +102,7 @@ def _findings(found: "Comparison", gaps: pl.DataFrame) -> Iterator[tuple[str, st
         entries = _of(found.ledger, row).filter("moved", ~AT_END, label=_label(row))
         yield row["outcome"], sentences.gap(row, entries["stage"].to_list(), burden)
     levelled = found.gaps.filter("levelled_down", AT_END).sort(
-        pl.col("metric") != merited(found._contract), maintain_order=True
+        pl.col("metric") != _merited(found), maintain_order=True
     )
     for row in _few(levelled.unique(WITHIN | BY, keep="first", maintain_order=True)):
         yield row["outcome"], sentences.levelling(row, burden)

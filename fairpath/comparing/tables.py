@@ -74,5 +74,5 @@ def tables_of(both: Rows, rates: pl.DataFrame, gaps: pl.DataFrame) -> dict[str, 
         ),
         "ledger": _ledger(gaps, both, rounded),
         "mix": mix.clear() if rounded else mix,
-        "checks": checks_table(both.old, both.new),
+        "checks": checks_table(both.old, both.new, both.pairs is not None),
     }
