@@ -174,6 +174,15 @@ def test_the_claim_is_bounded():
     assert still_open == ["owner", "population", "construct", "harm", "remedy"]
 
 
+def test_the_claim_names_the_periods_and_versions_in_the_log():
+    scope = {
+        fact.name: fact.value for fact in sections(demo())["The bounded claim"].blocks[1].facts
+    }
+    periods = demo().tables["trend"]["period"]
+    assert scope["Period"] == f"The whole log: {periods.min()} to {periods.max()}"
+    assert scope["Versions"].startswith("upload_version: photo-")
+
+
 def test_a_stopped_run_says_why_and_claims_nothing():
     page = as_html(stopped())
     (message,) = stopped().quality.filter(status="failed")["message"]

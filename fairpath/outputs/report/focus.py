@@ -144,6 +144,7 @@ class Focus:
         checks = [
             check
             for check in self.contract.checks
-            if check.metric == metric and check.rule.endswith("_ratio") and not check.adjusted
+            if check.metric == metric and check.rule.endswith("_ratio")
+            if not (check.adjusted or check.period or check.referral)
         ]
         return min(checks, key=lambda check: check.severity != "error", default=None)

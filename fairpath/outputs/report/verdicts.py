@@ -8,7 +8,7 @@ from fairpath.outputs.report.blocks import Badge
 from fairpath.outputs.report.cells import group_name, stage_name, words
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.story import only_warnings
-from fairpath.wording import counted, listing
+from fairpath.wording import counted, listing, quoted
 
 _RULES = {
     "min_ratio": "at least {} times",
@@ -56,13 +56,19 @@ def groups_in(rows: pl.DataFrame, most: int = 3) -> str:
     return listing(names)
 
 
-def terms(check: Check) -> str:
-    """What a check asks for, in a sentence."""
+def terms(check: Check, rows: pl.DataFrame) -> str:
+    """What a check asks for. Some metrics exist at one stage only, which its rows then name."""
+    place = rows["stage"][0] if rows["stage"].n_unique() == 1 else check.stage
     metric = f"{'adjusted ' * check.adjusted}{words(check.metric)}"
     stage = {"each": "At each stage and end to end", "end_to_end": "End to end"}.get(
-        check.stage, f"At {stage_name(check.stage)}"
+        place, f"At {stage_name(place)}"
     )
-    if check.rule in _RULES:
+    which = {key: getattr(check, key) for key in ("reason", "measure", "cutoff", "referral")}
+    metric += "".join(f" ({key} {quoted(value)})" for key, value in which.items() if value)
+    metric += " in the newest period" * bool(check.period or check.rule == "max_drop")
+    if check.rule == "max_drop":
+        rule = f"must be no more than {check.threshold} below its own baseline"
+    elif check.rule in _RULES:
         other = "the reference's" if check.against == "reference" else "any other group's"
         rule = f"must be {_RULES[check.rule].format(check.threshold)} {other}"
     else:

@@ -52,7 +52,7 @@ def _check(focus: Focus, check: Check, rows: pl.DataFrame, in_full: bool) -> Ite
     warns = check.severity == "warning"
     mark = badge("warning" if warns and worst == "breaches" else worst)
     yield Heading(cells.prose(check.name, 120), mark)
-    told = [terms(check), "It is a warning, with no say in the verdict." * warns]
+    told = [terms(check, rows), "It is a warning, with no say in the verdict." * warns]
     counts = listing(
         f"{n:,} {_PAST.get(verdict, cells.words(verdict))}" for verdict, n in tally.items() if n
     )

@@ -32,16 +32,32 @@ def still_open(contract: Contract) -> list[str]:
     return [key for key in _ABOUT if not stated[key]]
 
 
+def _periods(focus: Focus) -> str:
+    trend = focus.audit.tables.get("trend")
+    if trend is None or trend["period"].count() == 0:
+        return "No dates are set: the whole log"
+    return f"The whole log: {trend['period'].min()!s} to {trend['period'].max()!s}"
+
+
+def _versions(focus: Focus) -> str:
+    versions = focus.audit.tables.get("versions")
+    if versions is None or versions.is_empty():
+        return "Versions of the process are not told apart"
+    return "; ".join(
+        f"{inert(rows['column'][0])}: {listing((inert(str(v), 40) for v in rows['version']), 6)}"
+        for rows in versions.partition_by("column")
+    )
+
+
 def _scope(focus: Focus) -> Iterator[Fact]:
     contract, about, audit = focus.contract, focus.contract.about, focus.audit
     yield Fact("Decision", cells.prose(about.decision or _UNSTATED))
     where = f"Only cases where {cells.prose(str(as_data(contract).get('where')), 300)}."
     counts = filter(None, [cases_covered(audit), contract.where and where])
     yield Fact("Population", cells.prose(about.population or _UNSTATED), " ".join(counts))
-    yield Fact("Period", focus.period or "No dates are set: the whole log")
-    system = "" if "versions" in audit.tables else "Versions of the process are not told apart."
-    made = f"Contract {digest(as_data(contract))[:12]}; report by fairpath {__version__}"
-    yield Fact("Versions", made, system)
+    yield Fact("Period", focus.period or _periods(focus))
+    made = f"Contract {digest(as_data(contract))[:12]}; report by fairpath {__version__}."
+    yield Fact("Versions", _versions(focus), made)
     parts = f"Separately within each {listing(map(inert, contract.within))}." * bool(
         contract.within
     )
