@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and it names every column."""
 
+import json
 import re
 import shlex
 import shutil
@@ -25,10 +26,7 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize(
-    "name", ["README.md", "docs/usage.md", "docs/scale.md", "docs/walkthrough.md"]
-)
-def test_examples_run(name, checkout, monkeypatch):
+def run_examples(name, monkeypatch):
     lines = "".join(blocks(ROOT / name, "sh")).splitlines()
     commands = [shlex.split(line) for line in lines if line.startswith("fairpath ")]
     assert commands
@@ -37,8 +35,37 @@ def test_examples_run(name, checkout, monkeypatch):
         with pytest.raises(SystemExit) as stop:
             main()
         assert stop.value.code in (0, 1), command
-    for code in blocks(ROOT / name, "python"):
-        exec(code, {})
+    exec("".join(blocks(ROOT / name, "python")), names := {})
+    return names
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/usage.md", "docs/scale.md"])
+def test_examples_run(name, checkout, monkeypatch):
+    run_examples(name, monkeypatch)
+
+
+def test_the_walkthrough_finds_what_it_says(checkout, monkeypatch):
+    found = run_examples("docs/walkthrough.md", monkeypatch)
+    assert round(found["reasons"].filter(reason="unreadable")["gap_share"].item(), 2) == 0.95
+    assert found["slices"]["slice"].to_list() == ["channel = photo"]
+    assert round(found["slices"]["share"].item(), 2) == 0.64
+    repair, patch = found["options"].filter(metric="selected_negative")["change"]
+    assert patch > 2 * repair
+    assert found["change"].verdict == "meets"
+    assert "ratio 0.73 -> 1.01. It moved at evidence" in found["change"].summary()
+    record = json.loads(Path("latest/audit.json").read_text(encoding="utf-8"))
+    assert record["verdict"] == "meets"
+    assert {(a["group_name"], a["period"]) for a in record["alerts"]} == {("Cedar", "2026-11")}
+    assert record["alerts"][0]["stage"] == "retrieval"
+    assert "0.70" in record["alerts"][0]["message"]
+    assert found["watched"].verdict == "breaches"
+
+
+@pytest.mark.parametrize("name", ["inside", "trends"])
+def test_example_contracts_fit_the_demo_log(name, checkout):
+    Path("contract.yaml").write_text(blocks(ROOT / "docs" / f"{name}.md", "yaml")[0])
+    result = fp.audit("data/fixtures/credit.parquet", "contract.yaml")
+    assert set(result.checks["check_name"]) == {check.name for check in result.contract.checks}
 
 
 def test_the_readme_quotes_the_demo_as_it_is(checkout):
