@@ -24,6 +24,8 @@ wheel: .venv/dev
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.inference
+	$(BIN)/python -m benchmarks.inference_inside
+	$(BIN)/python -m benchmarks.inference_trends
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

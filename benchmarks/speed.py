@@ -193,8 +193,23 @@ def shapes(runs):
         agree(*timed(title, [job], runs), flat)
 
 
+def inside(runs):
+    log, names = logs.detailed(10 * MILLION), [f"s{n}" for n in range(5)]
+    asked = {
+        "nothing more": {},
+        "a reason": {"stages": [{"name": "s0", "reason": "why"}, *names[1:]]},
+        "a score": {"stages": [*names[:2], {"name": "s2", "score": "score"}, *names[3:]]},
+        "24 months": {"period": {"column": "day"}},
+    }
+    jobs = [
+        audit(name, log, logs.contract(name.replace(" ", "-"), case_id=None, **keys))
+        for name, keys in asked.items()
+    ]
+    agree(*timed("Inside a stage, 10 million cases", jobs, runs))
+
+
 def main():
-    parts = {part.__name__: part for part in (small, scan, peers, shapes, largest)}
+    parts = {part.__name__: part for part in (small, scan, peers, inside, shapes, largest)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"Any of {', '.join(parts)}.")
     parser.add_argument("--runs", type=int, default=3)

@@ -42,7 +42,7 @@ def log(cases, attributes=3, stages=5):
     return _made(f"log-{cases}-{attributes}-{stages}", lambda path: source.write(path, cases))
 
 
-def contract(name, attributes=3, stages=5, **changes):
+def contract(name, attributes=3, stages=5, /, **changes):
     keys = process(attributes, stages).contract() | {"checks": [CHECK]} | changes
     WORK.mkdir(exist_ok=True)
     (path := WORK / f"{name}.json").write_text(json.dumps(keys))
@@ -67,6 +67,20 @@ def events(cases):
         pl.concat(steps).sink_parquet(path)
 
     return _made(f"events-{cases}", write)
+
+
+def detailed(cases):
+    """With a score of any precision, one of eight reasons, and a date within two years."""
+
+    def drawn(seed, below):
+        return (pl.col("case_id").hash(seed) % below).cast(pl.Int64)
+
+    rows = pl.scan_parquet(log(cases)).with_columns(
+        score=drawn(1, 10**12) / 10**12,
+        why="reason " + drawn(2, 8).cast(pl.String),
+        day=pl.date(2025, 1, 1) + pl.duration(days=drawn(3, 730)),
+    )
+    return _made(f"detailed-{cases}", rows.sink_parquet)
 
 
 def two_tables(cases):
