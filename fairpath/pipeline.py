@@ -52,9 +52,17 @@ def audit(
     return conclude(examine(log, load_contract(contract, keys), window=window))
 
 
-def validate(log: Log, contract: ContractLike | None = None, **keys: Any) -> pl.DataFrame:
+def validate(
+    log: Log,
+    contract: ContractLike | None = None,
+    *,
+    since: date | str | None = None,
+    until: date | str | None = None,
+    expected_cases: int | None = None,
+    **keys: Any,
+) -> pl.DataFrame:
     """Runs the data checks alone, and gives the `quality` table. Raises as `audit` does."""
-    window = Window.of(*(keys.pop(key, None) for key in ("since", "until", "expected_cases")))
+    window = Window.of(since, until, expected_cases)
     return examine(log, load_contract(contract, keys), window=window).passed()
 
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from fairpath.analyses.table import named
-from fairpath.paths.groups import named_values
+from fairpath.paths.facets import versions_in
+from fairpath.paths.groups import natural_order
 from fairpath.paths.trace import Paths
 
 
@@ -11,12 +11,14 @@ def versions_table(paths: Paths) -> pl.DataFrame:
     found = []
     for facet in (facet for facet in paths.plan.facets if facet.kind == "version"):
         rows, (version, *dated) = paths.facets[facet.name], facet.probes
+        names = versions_in(rows, version)
         period = pl.col(dated[0].name) if dated else pl.lit(None, pl.String)
+        order = pl.col("version").cast(pl.Enum(sorted(names.unique(), key=natural_order)))
         found.append(
-            rows.select(period=period, version=named(*named_values(rows, version)))
+            rows.select(period=period, version=names)
             .group_by("version")
             .agg(first_period=pl.col("period").min(), last_period=pl.col("period").max())
-            .sort("first_period", "version", nulls_last=True)
+            .sort("first_period", "last_period", order, nulls_last=True)
             .select(pl.lit(version.columns[0]).alias("column"), pl.all())
         )
     return pl.concat(found)

@@ -1,5 +1,6 @@
 """What is looked at across stages: measures, appeals and time."""
 
+import calendar
 import contextlib
 import re
 from collections.abc import Mapping
@@ -73,6 +74,16 @@ def first_day(period: str) -> date:
     raise ValueError("is no period. Write it as 2026, 2026-Q1, 2026-03, 2026-W09 or 2026-03-01.")
 
 
+def last_day(period: str) -> date:
+    start = first_day(period)
+    if "W" in period:
+        return date.fromordinal(min(start.toordinal() + 6, date.max.toordinal()))
+    if period.count("-") == 2:
+        return start
+    month = start.month + 2 if "Q" in period else start.month if "-" in period else 12
+    return date(start.year, month, calendar.monthrange(start.year, month)[1])
+
+
 def _period(text: str) -> str:
     first_day(text)
     return text
@@ -93,15 +104,9 @@ class Baseline(Part):
             raise ValueError("ends before it starts. Swap `from` and `to`.")
         return self
 
-
-def last_day(period: str) -> date:
-    start = first_day(period)
-    if "W" in period or len(period) == len("2026-03-01"):
-        return date.fromordinal(start.toordinal() + 6 * ("W" in period))
-    month = start.month + (3 if "Q" in period else 1 if "-" in period else 12) - 1
-    if month == 12:
-        return date(start.year, 12, 31)
-    return date.fromordinal(date(start.year, month + 1, 1).toordinal() - 1)
+    def holds(self, period: str) -> bool:
+        """Whether a period starts in this span."""
+        return first_day(self.from_) <= first_day(period) <= last_day(self.to)
 
 
 class Period(Part):

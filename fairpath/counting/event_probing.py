@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from fairpath.counting.case_values import CaseValues
 from fairpath.counting.event_states import NO_EVENT
-from fairpath.counting.facets import DAY, Answer, Facet, Probe
+from fairpath.counting.facets import DAY, LAST_DAY, UNREADABLE, Answer, Facet, Probe
 from fairpath.counting.probing import Prober, elapsed
+from fairpath.counting.scan import flag
 from fairpath.counting.states import CODE
 from fairpath.counting.timeline import CASE, WHEN
 from fairpath.matching import match_key, name_key
 from fairpath.values.text import among, match_keys
+
+UNDATABLE = flag("bad_date")
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,26 @@ class EventProber:
     """For each stage, each case's state."""
 
     def columns(self) -> dict[str, pl.Series]:
-        plan, line, columns = self.prober.reader.plan, self.values.timeline, {}
-        if plan.dated_by:
-            times, unread = self.prober.times(line.rows, plan.dated_by)
-            columns[DAY] = self._earliest(times).dt.date()
-            unread = pl.Series(line.cases_with(unread.to_numpy()))
+        plan = self.prober.reader.plan
+        columns = self._dates(plan.dated_by) if plan.dated_by else {}
         for facet in plan.facets:
             for probe in facet.probes:
                 columns[facet.scanned(probe)] = (
-                    self.prober.period(columns[DAY], unread)
+                    self.prober.period(columns[DAY], columns[UNDATABLE])
                     if probe.kind == "period"
                     else self._of_cases(facet, probe)
                 )
         return columns
+
+    def _dates(self, column: str) -> dict[str, pl.Series]:
+        """A case with a date that cannot be read has none: that might have been its earliest."""
+        line = self.values.timeline
+        times, unread = self.prober.times(line.rows, column)
+        unread = pl.Series(line.cases_with(unread.to_numpy()))
+        days, value = times.dt.date(), pl.col("value")
+        first = pl.select(pl.when(~unread).then(self._earliest(days))).to_series()
+        last = self._by_case(line.rows.select(CASE, value=days).group_by(CASE).agg(value.max()))
+        return {DAY: first, LAST_DAY: last, UNDATABLE: unread}
 
     def _by_case(self, found: pl.DataFrame) -> pl.Series:
         """From a `value` for some cases."""
@@ -97,13 +107,20 @@ class EventProber:
         assert probe.measure
         line, operands = self.values.timeline, self.prober.reader.operands
         activity = match_keys(operands.text(operands.column(self.values.events.activity)))
-        starts, ends = line.rows.select(
-            pl.when(among(activity, {match_key(name or "")}))
-            .then(self.prober.moment(probe.columns[0]))
-            .alias(str(side))
-            for side, name in enumerate((probe.measure.from_, probe.measure.to))
+        events = line.rows.select(time=self.prober.moment(probe.columns[0]), activity=activity)
+        time = pl.col("time")
+        is_start, is_end = (
+            among(pl.col("activity"), {match_key(name or "")})
+            for name in (probe.measure.from_, probe.measure.to)
         )
-        start = self._earliest(starts)
-        in_turn = pl.select(pl.when(ends >= start.gather(line.case)).then(ends)).to_series()
-        end = self._earliest(in_turn).fill_null(self._earliest(ends))
-        return pl.select(elapsed(pl.lit(start), pl.lit(end), probe)).to_series()
+
+        def first(chosen: pl.Expr) -> pl.Series:
+            return self._earliest(events.select(pl.when(chosen).then(time)).to_series())
+
+        start = first(is_start)
+        end = first(is_end & (time >= start.gather(line.case)))
+        # A case whose only end is too early, or has no time, is not waiting.
+        ended = pl.Series(line.cases_with(events.select(is_end).to_series().to_numpy()))
+        odd = ended & start.is_not_null() & end.is_null()
+        span = elapsed(pl.lit(start), pl.lit(end), probe)
+        return pl.select(pl.when(odd).then(UNREADABLE).otherwise(span)).to_series()

@@ -12,7 +12,7 @@ from fairpath.contract.conditions import columns_in
 from fairpath.contract.shapes import Events
 from fairpath.contract.stages import Match
 from fairpath.counting.case_values import CaseValues
-from fairpath.counting.event_probing import EventProber
+from fairpath.counting.event_probing import UNDATABLE, EventProber
 from fairpath.counting.event_states import (
     NO_EVENT,
     Kinds,
@@ -77,7 +77,8 @@ class Folder:
             states = [columns[state_name(place)] for place in range(len(said))]
             columns |= EventProber(prober, values, said, states).columns()
         if plan.window.has_dates:
-            inside = pl.select(plan.window.holds(pl.lit(columns[DAY]))).to_series()
+            keeps = plan.window.keeps(pl.lit(columns[DAY]), pl.lit(columns[UNDATABLE]))
+            inside = pl.select(keeps).to_series()
             columns[KEEP] = inside & columns[KEEP] if KEEP in columns else inside
         return pl.DataFrame(columns)
 

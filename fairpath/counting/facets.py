@@ -7,12 +7,13 @@ A *facet* is a small table of its own beside the cells: the same keys, split fur
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import groupby
 from typing import Literal
 
 from fairpath.contract.conditions import columns_in
 from fairpath.contract.inside import Measure
 from fairpath.contract.model import Contract, path_of
-from fairpath.contract.stages import Match
+from fairpath.contract.stages import Match, Stage
 from fairpath.matching import match_key
 from fairpath.wording import inert
 
@@ -20,6 +21,8 @@ from fairpath.wording import inert
 UNREADABLE, UNFINISHED = float("inf"), float("-inf")
 #: The column of a scan that holds each case's date.
 DAY = "probe: day"
+#: In an event log, that of its last event, which tells how fresh the log is.
+LAST_DAY = "probe: last day"
 #: The period of a case whose date is written, but cannot be read.
 BAD_DATE = "?"
 PERIOD = "period"
@@ -91,25 +94,25 @@ def _measured(measure: Measure, contract: Contract) -> Probe:
     return Probe("value", "span", columns, measure=measure)
 
 
+def _in_stage(stage: Stage) -> Iterator[tuple[str, Probe]]:
+    """Each probe, after the kind of facet that it belongs to."""
+    if stage.score:
+        yield "score", Probe("value", "number", (stage.score,))
+    if stage.rank:
+        yield "rank", Probe("value", "number", (stage.rank,))
+    if stage.reason:
+        yield "reason", Probe("reason", "text", (stage.reason,))
+    if stage.recommendation:
+        yield "review", _answer("recommendation", stage.recommendation)
+    if stage.referral:
+        yield "review", Probe("referral", "text", (stage.referral,))
+
+
 def facets_of(contract: Contract) -> Iterator[Facet]:
     for place, stage in enumerate(path_of(contract)):
-        found = {
-            "score": [Probe("value", "number", (stage.score,))] if stage.score else [],
-            "rank": [Probe("value", "number", (stage.rank,))] if stage.rank else [],
-            "reason": [Probe("reason", "text", (stage.reason,))] if stage.reason else [],
-            "review": [
-                *(
-                    [_answer("recommendation", stage.recommendation)]
-                    if stage.recommendation
-                    else []
-                ),
-                *([Probe("referral", "text", (stage.referral,))] if stage.referral else []),
-            ],
-        }
-        for kind, probes in found.items():
-            if probes:
-                title = f"the {kind} at {inert(stage.name)}"
-                yield Facet(kind, str(place), title, tuple(probes), place)
+        for kind, found in groupby(_in_stage(stage), key=lambda each: each[0]):
+            title, probes = f"the {kind} at {inert(stage.name)}", tuple(p for _, p in found)
+            yield Facet(kind, str(place), title, probes, place)
     for measure in contract.measures:
         title = f"the measure {inert(measure.name)}"
         yield Facet("measure", match_key(measure.name), title, (_measured(measure, contract),))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fairpath import limits
-from fairpath.counting.facets import DAY, Facet, Probe
+from fairpath.counting.facets import DAY, LAST_DAY, Facet, Probe
 from fairpath.counting.keys import Plan
 from fairpath.counting.tally import CASES, SUM, TOTAL, Facts, merged
 from fairpath.errors import InputError
@@ -35,18 +35,16 @@ class Gatherer:
         if CASES in batch:
             batch = batch.filter(pl.col(CASES) > 0)
         probed = self._probe(batch)
-        for day in probed[DAY].drop_nulls().unique().cast(pl.String) if DAY in probed else ():
-            self._facts.add("dated", value=day)
+        for days in (probed[name] for name in (DAY, LAST_DAY) if name in probed):
+            for day in days.drop_nulls().unique().cast(pl.String):
+                self._facts.add("dated", value=day)
         cases = batch[CASES] if CASES in batch else pl.ones(batch.height, pl.Int64, eager=True)
         for facet in self._facets:
             rows = batch[keys].with_columns(
                 *(probed[facet.scanned(probe)].alias(probe.name) for probe in facet.probes),
                 cases.alias(CASES),
             )
-            if (number := facet.probes[0]).is_numeric:
-                value = pl.col(number.name)
-                total = pl.when(value.is_finite()).then(value * pl.col(CASES)).otherwise(0.0)
-                rows = rows.with_columns(total.alias(TOTAL))
+            rows = with_totals(rows, facet)
             with self._lock:
                 (waiting := self._waiting[facet.name]).append(rows)
                 if sum(map(len, waiting[1:])) > max(_ROWS_AT_ONCE, len(waiting[0])):
@@ -56,6 +54,15 @@ class Gatherer:
         return {
             f.name: settled(pl.concat(self._waiting[f.name]), f, self._facts) for f in self._facets
         }
+
+
+def with_totals(table: pl.DataFrame, facet: Facet) -> pl.DataFrame:
+    """For a table whose numbers, if it has any, are as the log gave them."""
+    if not facet.probes[0].is_numeric:
+        return table
+    value = pl.col(facet.probes[0].name)
+    total = pl.when(value.is_finite()).then(value * pl.col(CASES)).otherwise(0.0)
+    return table.with_columns(total.alias(TOTAL))
 
 
 def grid_of(facet: Facet, facts: Facts) -> int | None:

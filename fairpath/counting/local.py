@@ -70,7 +70,9 @@ def _scope(reader: KeyReader) -> pl.Expr | None:
     plan = reader.plan
     tests = [reader.condition(plan.contract.where)] if plan.contract.where else []
     if plan.dated_by and plan.window.has_dates:
-        tests.append(plan.window.holds(Prober(reader).moment(plan.dated_by).dt.date()))
+        prober = Prober(reader)
+        day, written = prober.moment(plan.dated_by).dt.date(), prober.written(plan.dated_by)
+        tests.append(plan.window.keeps(day, written))
     return pl.all_horizontal(tests) if tests else None
 
 

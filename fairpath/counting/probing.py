@@ -1,6 +1,7 @@
 """Reads each probe from the rows of a log."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +11,12 @@ from numpy.typing import NDArray
 from fairpath.contract.stages import Match, Stage
 from fairpath.counting.event_states import Kinds, kinds_of
 from fairpath.counting.expressions import KeyReader
-from fairpath.counting.facets import BAD_DATE, DAY, UNFINISHED, UNREADABLE, Answer, Probe
+from fairpath.counting.facets import BAD_DATE, DAY, LAST_DAY, UNFINISHED, UNREADABLE, Answer, Probe
 from fairpath.counting.keys import Step
 from fairpath.counting.operands import inner_name
 from fairpath.counting.states import Reading
 from fairpath.matching import NOT_AVAILABLE
-from fairpath.values.text import among, match_keys
+from fairpath.values.text import among
 
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 _TRUNCATED = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
@@ -57,7 +58,9 @@ class Prober:
         """The columns that it gives."""
         plan = self.reader.plan
         probed = [facet.scanned(probe) for facet in plan.facets for probe in facet.probes]
-        return [*probed, DAY] if plan.dated_by else probed
+        if not plan.dated_by:
+            return probed
+        return [*probed, DAY, LAST_DAY] if plan.contract.events else [*probed, DAY]
 
     @cached_property
     def reads(self) -> list[str]:
@@ -66,17 +69,25 @@ class Prober:
     def moment(self, column: str) -> pl.Expr:
         return self.reader.operands.time(self.reader.operands.column(column))
 
-    def unread(self, rows: pl.DataFrame, column: str, read: pl.Series) -> pl.Series:
-        """Whether each row has something written where nothing was read."""
+    def written(self, column: str) -> pl.Expr:
+        """Whether a column of numbers or dates holds anything."""
         value = self.reader.operands.column(column)
         if value.kind != "text":
-            return rows.select(value.expr.is_not_null()).to_series() & read.is_null()
-        written = match_keys(pl.when(read.is_null()).then(value.expr))
-        return rows.select(written.is_not_null() & ~among(written, NOT_AVAILABLE)).to_series()
+            return value.expr.is_not_null()
+        return value.expr.is_not_null() & ~among(value.expr.str.to_lowercase(), NOT_AVAILABLE)
+
+    def unread(self, rows: pl.DataFrame, column: str, read: pl.Series) -> pl.Series:
+        """Whether each row has something written where nothing was read."""
+        if not read.has_nulls():
+            return read.is_null()
+        return rows.select(self.written(column)).to_series() & read.is_null()
 
     def times(self, rows: pl.DataFrame, column: str) -> tuple[pl.Series, pl.Series]:
         """Each row's time, and whether it has one that cannot be read."""
         times = rows.select(self.moment(column)).to_series()
+        # A typed column can hold years that no period is named for.
+        usable = times.is_between(datetime.min, datetime.max)
+        times = pl.select(pl.when(usable).then(times)).to_series()
         return times, self.unread(rows, column, times)
 
     def period(self, days: pl.Series, unread: pl.Series) -> pl.Series:

@@ -73,11 +73,16 @@ def merged(cells: pl.DataFrame) -> pl.DataFrame:
 def added(tallies: Iterable[Tally]) -> Tally:
     """The tally of disjoint sets of cases together. Its facets are still to be settled."""
     parts = list(tallies)
+
+    def stacked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+        # The order of columns follows that of `groups`, in which parts may differ.
+        return pl.concat(table.select(tables[0].columns) for table in tables)
+
     return Tally(
-        merged(pl.concat([part.cells.select(parts[0].cells.columns) for part in parts])),
+        merged(stacked([part.cells for part in parts])),
         Facts(sum((part.facts.counts for part in parts), Counter())),
         tuple(item for part in parts for item in part.inputs),
         tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         tuple(signature for part in parts for signature in part.signatures),
-        {name: pl.concat(part.facets[name] for part in parts) for name in parts[0].facets},
+        {name: stacked([part.facets[name] for part in parts]) for name in parts[0].facets},
     )

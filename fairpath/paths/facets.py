@@ -4,11 +4,13 @@ import polars as pl
 
 from fairpath.contract.inside import Measure
 from fairpath.counting.events import state_name
-from fairpath.counting.facets import Facet
+from fairpath.counting.facets import Facet, Probe
 from fairpath.counting.keys import Plan
 from fairpath.counting.states import CODE
 from fairpath.matching import name_key
+from fairpath.paths.groups import named_values
 from fairpath.paths.trace import Paths, goes_on
+from fairpath.values.text import trimmed
 
 
 def place_after(measure: Measure, plan: Plan) -> int:
@@ -17,6 +19,14 @@ def place_after(measure: Measure, plan: Plan) -> int:
     if measure.after is None:
         return -1
     return names.index(key) if (key := name_key(measure.after)) in names else len(names) - 1
+
+
+def versions_in(rows: pl.DataFrame, probe: Probe) -> pl.Series:
+    """Each row's version. They match as group values do, except that 1.10 is not 1.1."""
+    names, places = named_values(rows, probe)
+    written, named = trimmed(pl.col(probe.name)), pl.Series(names, dtype=pl.String).gather(places)
+    is_dotted = written.str.contains(r"^[0-9]+\.[0-9]*[1-9]0*$")
+    return rows.select(pl.when(is_dotted).then(written).otherwise(named)).to_series()
 
 
 def rows_about(paths: Paths, facet: Facet) -> pl.DataFrame:

@@ -74,7 +74,7 @@ def tallied(cells: pl.DataFrame, value: pl.Expr) -> dict[str, int]:
     return dict(found.group_by("value").agg(pl.col(CASES).sum()).sort("value").iter_rows())
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
+def natural_order(name: str) -> list[tuple[int, str]]:
     """Sorts `2` before `10`, and `a` beside `A`."""
     return [
         (len(digits), digits or text) for digits, text in re.findall(r"(\d+)|(\D)", name.casefold())
@@ -117,6 +117,6 @@ def group_cells(cells: pl.DataFrame, name: str, attribute: Attribute) -> tuple[G
         )
     rank = {bin_name: place for place, bin_name in enumerate(attribute.bin_names)}
     order = sorted(
-        sizes, key=lambda g: (g == UNKNOWN_GROUP, rank.get(g, len(rank)), _natural(g), g)
+        sizes, key=lambda g: (g == UNKNOWN_GROUP, rank.get(g, len(rank)), natural_order(g), g)
     )
     return Grouped(name, attribute, {g: sizes[g] for g in order}, unexpected), groups["group"]

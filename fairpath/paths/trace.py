@@ -10,15 +10,15 @@ from fairpath.contract.groups import Attribute
 from fairpath.counting.events import attempts_name, state_name, tries_name
 from fairpath.counting.keys import Plan, Step
 from fairpath.counting.states import CODE, UNEXPECTED, Reading, matched_name, with_match_keys
-from fairpath.counting.tally import CASES, SUM, Tally, merged
+from fairpath.counting.tally import CASES, Tally, merged
 from fairpath.matching import NOT_AVAILABLE
 from fairpath.names import LABELS
 from fairpath.paths.groups import Grouped, group_cells, tallied
+from fairpath.paths.lookup import traced_facets
 from fairpath.values.text import among
 
 LABEL, PART, STRATUM, WEIGHT = "label", "part", "stratum", "weight"
 UNLABELLED = LABELS.index("unknown")
-_MEANT = "meant: "
 
 #: How many cases have an unexpected value, and how often each such value occurs.
 Unexpected = tuple[int, Mapping[str, int]]
@@ -185,30 +185,8 @@ def trace(
         out_of_order,
         undecided,
         refusals,
-        _facets(tally, cells, kept, plan),
+        traced_facets(tally, cells, kept, plan),
     )
-
-
-def _facets(
-    tally: Tally, cells: pl.DataFrame, kept: list[str], plan: Plan
-) -> dict[str, pl.DataFrame]:
-    """What a cell's keys mean is known by now, so each facet looks it up."""
-    keys = tally.cells.select(~pl.selectors.starts_with(SUM)).columns
-    meant = [name for name in kept if not name.startswith(SUM)]
-    meant += [plan.weight.name] if plan.weight else []
-    # The states of an event log are keys too, but here they have been put in order.
-    known = pl.concat(
-        [tally.cells.select(keys), cells.select(meant).rename(lambda name: _MEANT + name)],
-        how="horizontal",
-    )
-    return {
-        name: merged(
-            table.join(known, on=keys, nulls_equal=True)
-            .drop(keys)
-            .rename(lambda name: name.removeprefix(_MEANT))
-        ).sort(pl.all())
-        for name, table in tally.facets.items()
-    }
 
 
 def _unexpected(odd: pl.DataFrame, step: Step) -> Unexpected:

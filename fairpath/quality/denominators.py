@@ -119,8 +119,16 @@ def _scope(paths: Paths) -> Iterator[Finding]:
     if not (scope := _scope_name(paths)):
         return
     left_out, scope = paths.tally.facts.values("left_out"), scope[0].upper() + scope[1:]
-    dated = paths.plan.window.has_dates
-    way_out = "Fill those values in." if dated else "Add `or COLUMN is null` to keep them."
+    if paths.plan.window.has_dates:
+        why = f"{quoted(paths.plan.dated_by or '')} is empty"
+        why += ", or `where` is neither true nor false" * bool(paths.plan.contract.where)
+        undecided = "{scope} cannot place {n}, which are left out: {why}. Fill those values in."
+    else:
+        why = "a value that it reads is empty or of another kind"
+        undecided = (
+            "{scope} is neither true nor false for {n}, which are left out: {why}. "
+            "Add `or COLUMN is null` to keep them."
+        )
     yield Finding(
         "left_out",
         "where",
@@ -132,10 +140,7 @@ def _scope(paths: Paths) -> Iterator[Finding]:
         "where_is_null",
         "where",
         left_out.get("null", 0),
-        lambda n: (
-            f"{scope} is neither true nor false for {n}, which are left out: a value that "
-            f"it reads is empty or of another kind. {way_out}"
-        ),
+        lambda n: undecided.format(scope=scope, n=n, why=why),
         f"{scope} is true or false for every case.",
         warn_over=0,
     )

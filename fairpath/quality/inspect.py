@@ -2,6 +2,7 @@
 
 from fairpath.paths.trace import Paths
 from fairpath.quality.assembly import assembly_findings
+from fairpath.quality.dates import date_findings
 from fairpath.quality.denominators import denominator_findings
 from fairpath.quality.findings import Finding
 from fairpath.quality.inside import inside_findings
@@ -21,5 +22,6 @@ def inspect(paths: Paths) -> list[Finding]:
         missingness_findings,
         label_findings,
         inside_findings,
+        date_findings,
     )
     return judged([finding for kind in kinds for finding in kind(paths)])

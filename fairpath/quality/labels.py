@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
 from fairpath.contract.model import groupings
 from fairpath.counting.tally import CASES
 from fairpath.paths.trace import LABEL, PART, UNLABELLED, WEIGHT, Paths, exit_place, group_name
 from fairpath.quality.findings import Finding
-from fairpath.stats.rates import Sample
-from fairpath.stats.significance import fisher
+from fairpath.quality.unevenness import uneven
 from fairpath.wording import listing, quoted
 
 #: Weights may add up to this much more or less than the cases, as a share, without a warning.
 _WEIGHT_SLACK = 0.1
-_DIFFERS_UNDER = 0.01
 _LABELLED = pl.col(LABEL) != UNLABELLED
 
 
@@ -59,8 +56,6 @@ def _blind(paths: Paths, column: str) -> Finding:
 
 def _random(paths: Paths, column: str) -> Finding:
     exits = _by_exit(paths).filter(pl.col("x") > 0)
-    x, n = (exits[name].to_numpy().astype(float) for name in "xn")
-    p = np.nan_to_num(fisher(Sample(x, n), Sample(x.sum() - x, n.sum() - n)), nan=1.0)
     return Finding(
         "labels_missing_at_random",
         column,
@@ -70,7 +65,7 @@ def _random(paths: Paths, column: str) -> Finding:
             "differs by where cases left, so label metrics are biased. Use `weight` in `label`."
         ),
         "The contract declares labels missing at random; label metrics rest on that assumption.",
-        statistic=float((p * len(p) < _DIFFERS_UNDER).any()),
+        statistic=float(any(uneven([exits]))),
         warn_over=0,
     )
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from itertools import compress
 
-import numpy as np
 import polars as pl
 
 from fairpath.counting.events import state_name
@@ -12,12 +12,8 @@ from fairpath.counting.tally import CASES
 from fairpath.matching import name_key
 from fairpath.paths.trace import LABEL, UNLABELLED, Paths, group_name
 from fairpath.quality.findings import Finding
-from fairpath.stats.rates import Sample
-from fairpath.stats.significance import fisher
+from fairpath.quality.unevenness import uneven
 from fairpath.wording import quoted
-
-#: Missingness is said to differ by group when a corrected p-value is under this.
-_DIFFERS_UNDER = 0.01
 
 
 def missingness_findings(paths: Paths) -> Iterator[Finding]:
@@ -95,19 +91,14 @@ def _differs(
     paths: Paths, name: str, missing: pl.Expr, among: pl.Expr, besides: int | None = None
 ) -> Iterator[Finding]:
     """Tests each known group against the other known groups of its attribute."""
-    results = []
-    for place, grouped in enumerate(paths.attributes):
-        if place == besides or not paths.cases(missing):
-            continue
-        counts = (
-            paths.cells.filter(among, pl.col(group_name(place)) < len(grouped.known))
-            .group_by(group_name(place))
-            .agg(x=pl.col(CASES).filter(missing).sum(), n=pl.col(CASES).sum())
-        )
-        x, n = (counts[column].to_numpy().astype(float) for column in "xn")
-        p = np.nan_to_num(fisher(Sample(x, n), Sample(x.sum() - x, n.sum() - n)), nan=1.0)
-        results += [(float(each), grouped.name) for each in p]
-    differing = sorted({by for p, by in results if p * len(results) < _DIFFERS_UNDER})
+    counts = {
+        grouped.name: paths.cells.filter(among, pl.col(group_name(place)) < len(grouped.known))
+        .group_by(group_name(place))
+        .agg(x=pl.col(CASES).filter(missing).sum(), n=pl.col(CASES).sum())
+        for place, grouped in enumerate(paths.attributes)
+        if place != besides and paths.cases(missing)
+    }
+    differing = sorted(compress(counts, uneven(list(counts.values()))))
     yield Finding(
         "missing_differs_by_group",
         name,

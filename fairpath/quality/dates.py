@@ -1,0 +1,101 @@
+"""Checks on when cases came, and under which versions."""
+
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+
+import polars as pl
+
+from fairpath.counting.facets import BAD_DATE, PERIOD
+from fairpath.paths.facets import versions_in
+from fairpath.paths.groups import tallied
+from fairpath.paths.trace import PART, Paths
+from fairpath.quality.findings import Finding, values_named
+from fairpath.quality.probed import Probed
+from fairpath.wording import quoted
+
+_NO_DATE = "holds something that is no date. Give its pattern, as in format: {dates: '%d%b%Y'}."
+_READABLE = "Every date can be read."
+
+
+def date_findings(paths: Paths) -> Iterator[Finding]:
+    plan = paths.plan
+    for facet in plan.facets:
+        if facet.kind in (PERIOD, "version"):
+            column = Probed(facet, facet.probes[0], paths.facets[facet.name])
+            yield column.has_values(column.value.is_not_null())
+            yield from _periods(paths, column) if facet.kind == PERIOD else [_one_version(column)]
+    if plan.dated_by and not plan.contract.period:
+        yield _event_dates(paths, plan.dated_by)
+    if (most := plan.contract.quality.max_age_days) is not None:
+        yield _age(paths, most)
+
+
+def _periods(paths: Paths, column: Probed) -> Iterator[Finding]:
+    value, period = column.value, paths.plan.contract.period
+    yield column.finding("dates_readable", value == BAD_DATE, _NO_DATE, _READABLE, stops=True)
+    problem = "is empty for some cases. They are in the totals, and in the period (unknown)."
+    yield column.finding("dates_present", value.is_null(), problem, "Every case has a date.")
+    if period and period.baseline:
+        names = set(column.rows[column.probe.name].drop_nulls()) - {BAD_DATE}
+        yield column.finding(
+            "baseline_occurs",
+            pl.lit(not any(map(period.baseline.holds, names))),
+            "has no period in `baseline`, so nothing can be held against it. Widen it, or --since.",
+            "The baseline has cases.",
+        )
+
+
+def _event_dates(paths: Paths, column: str) -> Finding:
+    """With no `period`, events' times date the cases; but plain numbers only put them in order."""
+    return Finding(
+        "dates_readable",
+        column,
+        None,
+        lambda _: f"{quoted(column)} {_NO_DATE} Or name a column of dates under `period`.",
+        _READABLE,
+        statistic=float(paths.tally.facts.total("bad_date")),
+        at_most=0,
+    )
+
+
+def _one_version(column: Probed) -> Finding:
+    rows = column.rows.with_columns(version=versions_in(column.rows, column.probe))
+    name, cases = column.probe.columns[0], tallied(rows, pl.col("version"))
+    return Finding(
+        "one_version",
+        name,
+        None,
+        lambda _: (
+            f"This audit mixes versions of {quoted(name)}: {values_named(cases)}. Its totals "
+            "describe none of them alone. Keep one with `where` or --since, or list the column "
+            "under `within`."
+        ),
+        "Cases that are compared have the same version.",
+        statistic=float(max(rows.group_by(PART).n_unique()["version"], default=0)),
+        warn_over=1,
+    )
+
+
+def _age(paths: Paths, most: int) -> Finding:
+    """Dates in the future are left aside, so that one slip of the pen cannot hide a stale log."""
+    facts, today = paths.tally.facts, datetime.now(UTC).date()
+    now = min(paths.plan.window.until or today, today)
+    ages = [(now - date.fromisoformat(day)).days for day in facts.values("dated")]
+    # East of Greenwich it may be tomorrow already.
+    age = min((max(age, 0) for age in ages if age >= -1), default=None)
+    way_out = "Check the job that exports it."
+    if age is not None:
+        found = f"The log's newest date is {age:,} days old"
+    elif facts.total("parts") and not ages:
+        found, way_out = "The count files hold no dates", "Count the newest again with that key."
+    else:
+        found = "The log has no date up to today"
+    return Finding(
+        "export_is_fresh",
+        paths.plan.dated_by or "",
+        None,
+        lambda _: f"{found}, and quality.max_age_days is {most:,}. {way_out}",
+        "The log's newest date is recent enough.",
+        statistic=float(most + 1 if age is None else age),
+        at_most=most,
+    )

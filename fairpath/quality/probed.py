@@ -1,0 +1,49 @@
+"""A column that is read beside the cells, as the data checks see it.
+
+Their counts are statistics, which masked outputs never show: each may equal a hidden total.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from fairpath.counting.facets import PERIOD, Facet, Probe
+from fairpath.counting.tally import CASES
+from fairpath.quality.findings import Finding
+from fairpath.wording import listing, quoted
+
+
+@dataclass(frozen=True)
+class Probed:
+    facet: Facet
+    probe: Probe
+    rows: pl.DataFrame
+    """The cases that the facet is about."""
+
+    @property
+    def value(self) -> pl.Expr:
+        return pl.col(self.probe.name)
+
+    def finding(
+        self, check: str, cases: pl.Expr, problem: str, fine: str, *, stops: bool = False
+    ) -> Finding:
+        """It warns or stops if there are any such cases. `problem` follows the column's name."""
+        columns = listing(map(quoted, self.probe.columns))
+        if (measure := self.probe.measure) and measure.from_ and measure.to:
+            columns = f"the time from {quoted(measure.from_)} to {quoted(measure.to)}"
+        return Finding(
+            check,
+            self.facet.title,
+            None,
+            lambda _: f"For {self.facet.title}, {columns} {problem}",
+            fine,
+            statistic=float(self.rows.filter(cases)[CASES].sum()),
+            at_most=0 if stops else None,
+            warn_over=None if stops else 0,
+        )
+
+    def has_values(self, given: pl.Expr) -> Finding:
+        problem = "holds no value that can be used. Check the column, or remove that key."
+        # A rule that turned no one away tonight, or a wait that no one has ended, is no fault.
+        stops = self.facet.kind in ("score", "rank", PERIOD)
+        return self.finding("has_values", ~given.any(), problem, "It has values.", stops=stops)
