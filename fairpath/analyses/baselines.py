@@ -5,22 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from fairpath.analyses.definitions import OPEN
 from fairpath.analyses.estimates import Estimates
+from fairpath.analyses.inside.shares import yardsticks
 from fairpath.analyses.rates import Rates
-from fairpath.contract.inside import Period, first_day, last_day
-from fairpath.names import ALL, LABEL_METRICS, STATES
-from fairpath.rollup.counts import Part
-from fairpath.rollup.groups import Bools, Ints
+from fairpath.contract.inside import Period
+from fairpath.rollup.groups import NO_GROUP, Bools, Ints
 from fairpath.rollup.periods import Periods
-from fairpath.stats.rates import Floats, Sample, quietly, wilson
-
-#: A recent period is immature if its share of open cases is surely this far above the usual.
-_MORE_OPEN = 0.05
+from fairpath.stats.rates import Floats, Sample, quietly
 
 
 @dataclass(frozen=True)
 class Baselines:
+    """Its rates are by group, stage and metric. Their totals are the period's own: see `behind`."""
+
     periods: Periods
     estimates: Estimates
     """By period."""
@@ -29,86 +26,76 @@ class Baselines:
     @cached_property
     def _eligible(self) -> Bools:
         """For each period, whether it can be part of a baseline."""
-        span, dated = self.terms.baseline, self.periods.names[: self.periods.dated]
-        eligible = np.zeros(len(self.periods.names), bool)
-        eligible[: len(dated)] = [
-            not span or first_day(span.from_) <= first_day(name) <= last_day(span.to)
-            for name in dated
-        ]
-        return eligible
-
-    @cached_property
-    def judged(self) -> Bools:
-        """For each group, whether its period comes after its baseline."""
-        used, at = np.flatnonzero(self._eligible), self.periods.period
-        since = len(self._eligible) if not len(used) else used[-1 if self.terms.baseline else 0]
-        return np.asarray((at > since) & (at < self.periods.dated))
+        span, dated = self.terms.baseline, self.periods.dated
+        names = enumerate(self.periods.names)
+        return np.array([at < dated and (not span or span.holds(name)) for at, name in names])
 
     def _summed(self, values: Floats) -> Floats:
         """For each group, the sum over the same group in its baseline's periods."""
-        whole, at = self.periods.whole, self.periods.period
-        kinds, rows = np.unique(whole, return_inverse=True)
-        each = np.zeros((len(kinds), len(self._eligible) + 1, *values.shape[1:]))
-        each[rows, at + 1] = (np.nan_to_num(values).T * self._eligible[at]).T
-        return np.asarray((each.cumsum(axis=1)[rows, at].T * self.judged).T)
+        at, sums = self.periods.period, np.zeros(values.shape)
+        values = np.where(self._eligible[at, None, None], values, 0)
+        for series in self.periods.series:
+            sums[series[1:]] = values[series[:-1]].cumsum(axis=0)
+        if self.terms.baseline:  # only the periods after it are held against it
+            sums[at <= np.flatnonzero(self._eligible).max(initial=-1)] = 0
+        return sums
+
+    def _total(self, sample: Sample) -> Sample:
+        return Sample(*(self._summed(np.nan_to_num(each)) for each in sample))
+
+    @quietly
+    def _mean(self, sample: Sample, weight: Floats) -> Sample:
+        """The weighted mean of the periods' rates, as a sample of Kish's effective size."""
+        used = (weight > 0) & (sample.n > 0)
+        total, top, spread = (
+            self._summed(np.where(used, weight * each, 0))
+            for each in (1, sample.rate, weight / sample.n)
+        )
+        size = total * total / spread
+        return Sample(np.nan_to_num((top / total).clip(0, 1) * size), np.nan_to_num(size))
+
+    @cached_property
+    def pooled(self) -> Rates:
+        """Each group's rates over all its baseline's cases."""
+        own = self.estimates.rates
+        unsure = [
+            # A sample of labels is as sure as a few cases, but stands for many.
+            self._mean(each, np.fmax(own.estimate.n, each.n))
+            if self.estimates.counts.weights
+            else self._total(each)
+            for each in (own.down, own.up, own.least, own.most)
+        ]
+        seen, estimate = self._total(own.seen), self._total(own.estimate)
+        return Rates(own.totals, own.totals, seen, estimate, *unsure)
 
     @cached_property
     @quietly
-    def rates(self) -> Rates:
-        """By group, stage and metric. Its totals are the period's own: see `behind`."""
-        own = self.estimates.rates
-        seen, estimate, down, up, least, most = (
-            Sample(*map(self._summed, each))
-            for each in (own.seen, own.estimate, own.down, own.up, own.least, own.most)
-        )
-        if self.estimates.counts.weights:
-            down, up = (Sample(np.nan_to_num(estimate.rate) * s.n, s.n) for s in (down, up))
-        return Rates(own.totals, own.totals, seen, estimate, down, up, least, most)
+    def matched(self) -> tuple[Rates, Rates]:
+        """Each group's rates and its reference's, with a period weighed alike in both.
+
+        The weights are Mantel and Haenszel's. Plain totals would show a gap that no period has,
+        if the mix of groups changed while everyone's rate did.
+        """
+        other, compared = yardsticks(self.estimates.counts.groups)
+        own, theirs = self.estimates.rates, self.estimates.rates.at(other)
+        shared = compared[:, None, None] & (own.seen.n > 0) & (theirs.seen.n > 0)
+        weight = shared / (1 / own.estimate.n + 1 / theirs.estimate.n)
+
+        def over_baseline(rates: Rates) -> Rates:
+            seen = self._total(Sample(rates.seen.x * shared, rates.seen.n * shared))
+            estimate, down, up = (
+                self._mean(each, weight) for each in (rates.estimate, rates.down, rates.up)
+            )
+            return Rates(rates.totals, rates.totals, seen, estimate, down, up, down, up)
+
+        return over_baseline(own), over_baseline(theirs)
 
     def behind(self, group: Ints, stage: Ints, metric: Ints) -> Ints:
         """The totals of these rates in every period of their baselines."""
         periods = self.periods
-        found = np.full((periods.whole.max() + 1, len(periods.names)), -1)
+        found = np.full((periods.whole.max() + 1, len(periods.names)), NO_GROUP)
         found[periods.whole, periods.period] = np.arange(len(periods.whole))
         earlier = found[periods.whole[group]][:, self._eligible]
-        groups = np.column_stack([group, np.where(earlier < 0, group[:, None], earlier)])
+        groups = np.column_stack([group, np.where(earlier == NO_GROUP, group[:, None], earlier)])
         totals = self.estimates.rates.totals[groups, stage[:, None], metric[:, None]]
         return np.asarray(totals.reshape(len(group), 3 * groups.shape[1]))
-
-    @cached_property
-    def immature(self) -> Bools:
-        """By group, stage and metric. Label metrics also wait for their labels."""
-        open_cases = self._recent_excess((ALL, OPEN))[..., None]
-        if not self.estimates.counts.slots.labelled:
-            return np.broadcast_to(open_cases, self.estimates.rates.value.shape)
-        unlabelled = self._recent_excess(("unknown", STATES))[..., None]
-        return np.asarray(
-            open_cases | (unlabelled & np.isin(self.estimates.metrics, LABEL_METRICS))
-        )
-
-    @quietly
-    def _recent_excess(self, part: Part) -> Bools:
-        """By group and stage: whether everyone's share of these cases is high from then on."""
-        counts, periods = self.estimates.counts, self.periods
-        groups, stages = counts.groups, self.estimates.stages
-        x, n = (
-            counts.cases
-            @ np.transpose(
-                [np.isin(range(counts.slots.size), counts.slots.chosen(s, [p])) for s in stages]
-            )
-            for p in (part, (ALL, STATES))
-        )
-        marked = np.zeros(x.shape, bool)
-        overall = np.flatnonzero((groups.grouping == 0) & (periods.period < periods.dated))
-        for whole in np.unique(periods.whole[overall]):
-            series = overall[periods.whole[overall] == whole]
-            shares = np.nan_to_num(x[series] / n[series], nan=1)
-            for place, group in enumerate(series[1:], 1):
-                limit = np.quantile(shares[:place], 0.25, axis=0, method="lower") + _MORE_OPEN
-                low = wilson(
-                    Sample(x[group].astype(float), n[group].astype(float)), self.estimates.z
-                )[0]
-                later = series[place + 1 :]
-                since = x[later].sum(axis=0) >= limit * n[later].sum(axis=0)
-                marked[group] = (low > limit) & since
-        return np.asarray(marked[groups.everyone])

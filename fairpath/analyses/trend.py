@@ -1,6 +1,7 @@
-"""The tables `trend` and `versions`, and checks on the newest period."""
+"""The table `trend`, and checks on the newest period."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,71 +11,94 @@ from fairpath.analyses.baselines import Baselines
 from fairpath.analyses.checks import judged
 from fairpath.analyses.comparisons import comparisons
 from fairpath.analyses.inside.shares import yardsticks
+from fairpath.analyses.maturity import immature
 from fairpath.analyses.rates import Rates, ratio_of
 from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
 from fairpath.contract.checks import Check
 from fairpath.counting.facets import PERIOD
-from fairpath.stats.rates import Floats, Sample, quietly
+from fairpath.rollup.groups import NO_GROUP, Bools, Ints
+from fairpath.stats.rates import Floats, quietly
 from fairpath.stats.significance import holm, ratio_below
 
 #: The chance of a false alarm is shared out over this many periods: two years, and at least 8.
 _PERIODS_WATCHED = {"day": 730, "week": 104, "month": 24, "quarter": 8, "year": 8}
 _FEWEST_CASES = 10
+_ROUNDING = 1e-12
+
+#: Each row's group, stage and metric.
+Rows = tuple[Ints, ...]
+
+
+class _Gap(NamedTuple):
+    """Some groups' rates, and their references'."""
+
+    own: Rates
+    theirs: Rates
+
+    def at(self, index: Bools) -> "_Gap":
+        return _Gap(self.own.at(index), self.theirs.at(index))
+
+    @property
+    def ratio(self) -> Floats:
+        return ratio_of(self.own.estimate, self.theirs.estimate)
+
+    @property
+    def has_enough(self) -> Bools:
+        return np.asarray(np.minimum(self.own.seen.n, self.theirs.seen.n) >= _FEWEST_CASES)
 
 
 @quietly
-def _lower(one: tuple[Sample, Sample], other: tuple[Sample, Sample]) -> Floats:
-    """The one-sided p-value for one ratio of two rates being below another.
+def _lower(one: _Gap, other: _Gap) -> Floats:
+    """The one-sided p-value for one ratio being below another.
 
     Each is tested against the other's value, and the two errors are then added in squares.
     """
-    first, second = (
-        np.clip(np.nan_to_num(ratio_of(*each), nan=1), 1e-12, 1e12) for each in (one, other)
-    )
-    scores = ndtri([ratio_below(*one, second), ratio_below(*other[::-1], 1 / first)]).clip(-38, 0)
-    return np.asarray(ndtr(-1 / np.hypot(*1 / scores)))
+    low, high = (np.clip(gap.ratio, 1e-12, 1e12) for gap in (one, other))
+    each = [
+        ratio_below(one.own.up, one.theirs.down, high),
+        ratio_below(other.theirs.up, other.own.down, 1 / low),
+    ]
+    return np.asarray(ndtr(-1 / np.hypot(*1 / ndtri(each).clip(-38, 0))))
+
+
+def _gaps(baselines: Baselines, rows: Rows) -> tuple[_Gap, _Gap]:
+    """In each row's period, and over its baseline."""
+    rates, (group, stage, metric) = baselines.estimates.rates, rows
+    other = yardsticks(baselines.estimates.counts.groups)[0][group]
+    now = _Gap(rates.at(rows), rates.at((other, stage, metric)))
+    return now, _Gap(*(each.at(rows) for each in baselines.matched))
 
 
 @quietly
-def _shifted(baselines: Baselines, rows: tuple[np.ndarray, ...], four: list[Rates]) -> pl.Series:
-    (own, theirs, before, theirs_before), terms = four, baselines.terms
-    moved = np.abs(
-        ratio_of(own.estimate, theirs.estimate) - ratio_of(before.estimate, theirs_before.estimate)
-    )
-    group, immature = rows[0], baselines.immature[rows]
-    testable = yardsticks(baselines.estimates.counts.groups)[1][group]
-    testable &= np.all([each.seen.n >= _FEWEST_CASES for each in four], axis=0)
-    far = testable & ~immature & (moved > float(terms.min_shift) + 1e-12)
-    own, theirs, before, theirs_before = (each.at(far) for each in four)
+def flags(baselines: Baselines, rows: Rows) -> pl.DataFrame:
+    """The columns `shifted` and `immature`. The rows of each period are one family of tests."""
+    estimates, terms, (now, before) = baselines.estimates, baselines.terms, _gaps(baselines, rows)
+    recent = immature(baselines.periods, estimates)[rows]
+    compared = yardsticks(estimates.counts.groups)[1][rows[0]]
+    testable = compared & now.has_enough & before.has_enough
+    moved = np.abs(now.ratio - before.ratio) > float(terms.min_shift) + _ROUNDING
+    far = testable & moved & ~recent
+    now, before = now.at(far), before.at(far)
     p = np.where(testable, 1.0, np.nan)
-    p[far] = 2 * np.minimum(
-        _lower((own.up, theirs.down), (before.down, theirs_before.up)),
-        _lower((before.up, theirs_before.down), (own.down, theirs.up)),
-    )
-    period = baselines.periods.period[group]
-    for each in np.unique(period[far]):
+    p[far] = 2 * np.minimum(_lower(now, before), _lower(before, now))
+    level = float(1 - estimates.contract.confidence) / _PERIODS_WATCHED[terms.every]
+    period = baselines.periods.period[rows[0]]
+    for each in np.unique(period[p <= level]):
         p[period == each] = holm(p[period == each])
-    level = float(1 - baselines.estimates.contract.confidence) / _PERIODS_WATCHED[terms.every]
-    return pl.Series("shifted", p <= level).scatter(np.flatnonzero(~testable), None)
+    shifted = pl.Series(p <= level).scatter(np.flatnonzero(~testable), None)
+    return pl.DataFrame({"shifted": shifted, "immature": recent})
 
 
 def trend_table(baselines: Baselines) -> Table:
     estimates, periods, z = baselines.estimates, baselines.periods, baselines.estimates.z
     counts, groups = estimates.counts, estimates.counts.groups
     order = np.lexsort((periods.period, periods.whole))
-    group, stage, metric = rows = tuple(
-        grid(order, estimates.stages, range(len(estimates.metrics)))
-    )
-    other, has_other = yardsticks(groups)
-    four = [
-        r.at((g, stage, metric))
-        for r in (estimates.rates, baselines.rates)
-        for g in (group, other[group])
-    ]
-    own, theirs, before, theirs_before = four
-    ratios, compared = np.full((4, len(group)), np.nan), has_other[group]
-    ratios[:3, compared] = own.at(compared).ratio(theirs.at(compared), z)
-    ratios[3, compared] = ratio_of(before.estimate, theirs_before.estimate)[compared]
+    rows = tuple(grid(order, estimates.stages, range(len(estimates.metrics))))
+    group, stage, metric = rows
+    other, compared = (each[group] for each in yardsticks(groups))
+    (own, theirs), before = _gaps(baselines, rows)
+    ratio, ratio_low, ratio_high = ratios = np.full((3, len(group)), np.nan)
+    ratios[:, compared] = own.at(compared).ratio(theirs.at(compared), z)
     low, high = own.interval(z)
     keys = key_columns(counts, group, stage).select(
         ~pl.selectors.by_name(PERIOD, "stage", "stage_order"),
@@ -82,9 +106,10 @@ def trend_table(baselines: Baselines) -> Table:
         "stage",
         "stage_order",
         metric=named(estimates.metrics, metric),
-        reference=groups.names(np.where(has_other, other, -1)[group]),
+        reference=groups.names(np.where(compared, other, NO_GROUP)),
     )
     both = beside(own.totals, theirs.totals)
+    baseline_ratio = np.where(compared, before.ratio, np.nan)
     table = build(
         counts,
         estimates.min_count,
@@ -92,11 +117,10 @@ def trend_table(baselines: Baselines) -> Table:
         Figures({"numerator": counts[own.totals[:, 0]]}, own.totals[:, 0]),
         Figures({"denominator": own.denominator}, own.totals[:, 1]),
         Figures({"value": own.value, "low": low, "high": high}, own.totals),
-        Figures(dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=False)), both),
-        Figures({"baseline_ratio": ratios[3], "shown": compared}, both),
-        pl.DataFrame(_shifted(baselines, rows, four)).with_columns(
-            immature=baselines.immature[rows]
-        ),
+        Figures({"ratio": ratio, "ratio_low": ratio_low, "ratio_high": ratio_high}, both),
+        # `shown` is there to be masked: it is null just where this period's counts are hidden.
+        Figures({"baseline_ratio": baseline_ratio, "shown": compared}, both),
+        flags(baselines, rows),
         denominators=both[:, [1, 4]],
     )
     return replace(table, finish=_without_hidden_baselines)
@@ -117,11 +141,11 @@ def _without_hidden_baselines(trend: pl.DataFrame) -> pl.DataFrame:
 def dated_check(baselines: Baselines, check: Check) -> Table:
     periods = baselines.periods
     every = comparisons(baselines.estimates, None, check, among=periods.period == periods.dated - 1)
-    if check.rule == "max_drop":
-        group, _, stage, metric = every.rows
-        behind, before = (
-            baselines.behind(group, stage, metric),
-            baselines.rates.at((group, stage, metric)),
-        )
-        every = replace(every, baseline=replace(before, totals=behind, bound_totals=behind))
-    return judged(every)
+    if check.rule != "max_drop":
+        return judged(every)
+    group, _, stage, metric = every.rows
+    behind = baselines.behind(group, stage, metric)
+    before = replace(
+        baselines.pooled.at((group, stage, metric)), totals=behind, bound_totals=behind
+    )
+    return judged(replace(every, baseline=before))

@@ -1,6 +1,7 @@
 """The same counts again, for each period."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -33,32 +34,47 @@ class Periods:
         """How many periods there are in time."""
         return len(self.names) - (UNKNOWN_GROUP in self.names)
 
+    @cached_property
+    def series(self) -> list[Ints]:
+        """For each group of the whole, its groups in the dated periods, in order of time."""
+        order = np.lexsort((self.period, self.whole))
+        order = order[self.period[order] < self.dated]
+        return np.split(order, np.flatnonzero(np.diff(self.whole[order])) + 1)
+
 
 def by_period(paths: Paths, whole: Counts) -> Periods:
     facet = next(facet for facet in paths.plan.facets if facet.kind == PERIOD)
-    rows, period = paths.facets[facet.name], pl.col(facet.probes[0].name).fill_null(UNKNOWN_GROUP)
-    names = sorted(set(rows.select(period).to_series()), key=lambda n: (n == UNKNOWN_GROUP, n))
-    place = period.cast(pl.Enum(names)).to_physical().cast(pl.Int64)
-    idle = [pl.lit(0, pl.Int64).alias(name) for name in paths.cells.columns if name not in rows]
-    rows = rows.with_columns(*idle, pl.col(PART) * len(names) + place)
-    periods = pl.DataFrame({PERIOD: names})
-    split = replace(
-        paths,
-        cells=merged(rows.select(paths.cells.columns)),
-        details=details_of(rows, paths.cells.columns, paths.plan),
-        parts=paths.parts.join(periods, how="cross", maintain_order="left_right")
-        if paths.parts.width
-        else periods,
-    )
-    counts = roll_up(split, dated_groupings(paths.plan.contract))
+    rows = paths.facets[facet.name]
+    written = rows[facet.probes[0].name].fill_null(UNKNOWN_GROUP)
+    names = sorted(written.unique(), key=lambda name: (name == UNKNOWN_GROUP, name))
+    when = written.cast(pl.Enum(names)).to_physical().to_numpy()
+    # Each pair of a part and a period that has cases becomes a part.
+    pairs, pair = np.unique(rows[PART].to_numpy() * len(names) + when, return_inverse=True)
+    part, period = np.divmod(pairs, len(names))
+    titles = [*(c.gather(part) for c in paths.parts), pl.Series(PERIOD, names).gather(period)]
+    present = _with_parts(paths, rows.with_columns(pl.Series(PART, pair)), pl.DataFrame(titles))
+    counts = roll_up(present, dated_groupings(paths.plan.contract))
     groups = counts.groups
-    part, at = np.divmod(groups.part, len(names))
-    keys = np.column_stack([whole.groups.part, whole.groups.codes]).tolist()
+    at, same = period[groups.part], _found_in(whole.groups, part[groups.part], groups.codes)
+    place = {key: group for group, key in enumerate(zip(same.tolist(), at.tolist(), strict=True))}
+    wanted = zip(whole.groups.reference[same].tolist(), at.tolist(), strict=True)
+    references = np.array([place.get(key, NO_GROUP) for key in wanted])
+    own = {field.name: getattr(groups, field.name) for field in fields(Groups)}
+    counts = replace(counts, groups=Derived(**own, references=references))
+    split = _with_parts(paths, rows.with_columns(pl.Series(PART, pairs[pair])), pl.DataFrame())
+    return Periods(names, split, counts, at, same)
+
+
+def _with_parts(paths: Paths, rows: pl.DataFrame, parts: pl.DataFrame) -> Paths:
+    columns = paths.cells.columns
+    # A facet does not count the attempts of an event log, and no trend needs them.
+    rows = rows.with_columns(pl.lit(0, pl.Int64).alias(c) for c in columns if c not in rows)
+    cells, details = merged(rows.select(columns)), details_of(rows, columns, paths.plan)
+    return replace(paths, cells=cells, details=details, parts=parts)
+
+
+def _found_in(groups: Groups, part: Ints, codes: Ints) -> Ints:
+    """The groups that have these parts and codes."""
+    keys = np.column_stack([groups.part, groups.codes]).tolist()
     known = {tuple(key): group for group, key in enumerate(keys)}
-    same = np.array([known[tuple(key)] for key in np.column_stack([part, groups.codes]).tolist()])
-    # One row more, which stands for NO_GROUP.
-    found = np.full((len(whole.groups) + 1, len(names)), NO_GROUP)
-    found[same, at] = np.arange(len(groups))
-    own = (getattr(groups, field.name) for field in fields(Groups))
-    derived = Derived(*own, references=found[whole.groups.reference[same], at])  # type: ignore[misc]
-    return Periods(names, split, replace(counts, groups=derived), at, same)
+    return np.array([known[tuple(key)] for key in np.column_stack([part, codes]).tolist()])
