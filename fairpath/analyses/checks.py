@@ -24,7 +24,7 @@ from fairpath.stats.significance import holm
 _INCONCLUSIVE, _MEETS, _NOT_ASSESSABLE = map(VERDICTS.index, VERDICTS[1:])
 
 
-def _first_of_each(key: Ints, order: Ints) -> Ints:
+def first_of_each(key: Ints, order: Ints) -> Ints:
     return order[np.unique(key[order], return_index=True)[1]]
 
 
@@ -35,10 +35,10 @@ def _worst(every: Comparisons, outcome: Ints, margin: Floats) -> Ints:
     not_reference = other != estimates.counts.groups.reference[group]
     order = np.lexsort((other, not_reference, margin, SEVERITY[outcome], row))
     # Where a check has two metrics, it is not met unless both could be assessed.
-    each = _first_of_each(row * len(estimates.metrics) + metric, order)
+    each = first_of_each(row * len(estimates.metrics) + metric, order)
     severity = SEVERITY[outcome[each]]
     unmet = severity + 2 * (severity == _MEETS)
-    return each[_first_of_each(row[each], np.lexsort((margin[each], unmet, row[each])))]
+    return each[first_of_each(row[each], np.lexsort((margin[each], unmet, row[each])))]
 
 
 def _has_both_metrics(every: Comparisons) -> Bools:

@@ -1,6 +1,6 @@
 """Judges each of a check's comparisons."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -40,9 +40,25 @@ OUTCOMES: dict[str, tuple[Verdict, str]] = {
         "Cases that are pending or unknown could put it on either side of the threshold. Wait "
         "for them, or check pass_rate to leave them out on purpose.",
     ),
+    "unfinished": (
+        "inconclusive",
+        "Cases that are still waiting, or the `resolution` of many values, could put the median "
+        "on either side of the threshold.",
+    ),
+    "no spread": (
+        "inconclusive",
+        "The cases have one value between them, so there is no interval. To judge that value as "
+        "it stands, use `basis: point`.",
+    ),
     "spans": ("inconclusive", "The interval spans the threshold."),
 }
 SEVERITY = np.array([VERDICTS.index(verdict) for verdict, _ in OUTCOMES.values()])
+
+
+def first_outcome(tests: Mapping[str, Bools]) -> Ints:
+    """For each comparison, the place in OUTCOMES of the first of these that holds."""
+    place = list(OUTCOMES).index
+    return np.select(list(tests.values()), list(map(place, tests)), place("spans"))
 
 
 def _sides(compared: Comparisons, z: float, bounded: bool = True) -> tuple[Bools, Bools]:
@@ -113,5 +129,4 @@ def judge(
         tests |= {"beyond": beyond & sure, "within": within, "corrected": beyond}
     unknowns_decide = np.any(_sides(compared, z, bounded=False), axis=0) | _value_spans(compared)
     tests |= {"labels": unknowns_decide & _lacks_labels(compared), "open": unknowns_decide}
-    places = [list(OUTCOMES).index(name) for name in tests]
-    return np.select(list(tests.values()), places, list(OUTCOMES).index("spans")), margin
+    return first_outcome(tests), margin

@@ -16,13 +16,18 @@ if TYPE_CHECKING:
     from fairpath.contract.model import Contract
 
 
+def _stage_keys(check: Check) -> list[str]:
+    """What a stage needs for this check to cover it."""
+    keys = [INSIDE_METRICS[check.metric], *(["referral"] if check.referral else [])]
+    return [key for key in keys if key in Stage.model_fields]
+
+
 def places_checked(check: Check, stages: Sequence[Stage]) -> list[int]:
     """For a metric inside a stage: the stages that have it, or else the one that is named."""
-    key = "referral" if check.referral else INSIDE_METRICS[check.metric]
     return [
         place
         for place, stage in enumerate(stages)
-        if (key == "explore" or getattr(stage, key, None) is not None)
+        if all(getattr(stage, key) is not None for key in _stage_keys(check))
         and name_key(check.stage) in (EACH, END_TO_END, name_key(stage.name))
     ]
 
@@ -88,6 +93,8 @@ def _check_problem(
         if match_key(asked := check.measure or "") not in map(match_key, names):
             return "measure", f"names {quoted(asked)}, not a measure. {suggestion(asked, names)}"
     elif key != APPEALS and not places_checked(check, stages):
-        needed = "referral" if check.referral else key
-        return "metric", f"needs `{needed}` on the stage that is checked. Add it there."
+        needed = " and ".join(f"`{each}`" for each in _stage_keys(check))
+        if not needed:
+            return None  # The stage's name is unknown, which is told elsewhere.
+        return "metric", f"needs {needed} on the stage that is checked. Add it there."
     return None

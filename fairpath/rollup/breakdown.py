@@ -69,6 +69,12 @@ class Located:
         return cls(facet, counts, rows, cell.to_numpy().astype(np.int64), slot, members)
 
     @property
+    def stage(self) -> int:
+        """Of a facet that looks inside one."""
+        assert self.facet.place is not None
+        return self.facet.place
+
+    @property
     def cases(self) -> Ints:
         return self.rows[CASES].to_numpy()
 
@@ -89,9 +95,8 @@ class Located:
         return np.asarray((self.members @ self.by_cell(key, size, weights)).toarray())
 
     def split(self, category: NDArray[Any]) -> "Breakdown":
-        pairs = np.column_stack([self.slot, category]).astype(np.int64)
-        width = int(pairs[:, 1].max(initial=0)) + 1
-        atoms, atom = np.unique(pairs[:, 0] * width + pairs[:, 1], return_inverse=True)
+        width = int(category.max(initial=0)) + 1
+        atoms, atom = np.unique(self.slot * width + category.astype(np.int64), return_inverse=True)
         inner = self.by_cell(atom, len(atoms), self.cases)
         totals = (self.members @ inner).toarray()
         return Breakdown(self, atoms // width, atoms % width, inner.toarray(), totals)
@@ -126,6 +131,13 @@ class Breakdown:
     def among(self, stage: int, label: str = ALL, states: tuple[str, ...] = STATES) -> Bools:
         """For each atom."""
         return np.isin(self.slot, self.slots.chosen(stage, [(label, states)]))
+
+    def each_category(self, atoms: Bools) -> list[Bools]:
+        return [atoms & (self.category == each) for each in np.unique(self.category[atoms])]
+
+    def count(self, atoms: Bools) -> Ints:
+        """For each group."""
+        return self._sums[self.term(atoms)]
 
     def term(self, atoms: Bools) -> int:
         if atoms.tobytes() not in self._places:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit, ndtr, stdtrit
+from scipy.special import ndtr, stdtrit
 
 from fairpath.stats.rates import Floats, quietly
 
@@ -18,30 +18,136 @@ class Estimate(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
+    least: Floats
+    most: Floats
+    """The value, if all that is unknown turned out one way. The interval lies beyond these."""
+
+    @classmethod
+    def around(cls, value: Floats, down: Floats | float = 0, up: Floats | float = 0) -> "Estimate":
+        """With nothing unknown but chance."""
+        return cls(value, value - down, value + up, value, value)
 
     def at(self, index: Any) -> "Estimate":
         return Estimate(*(each[index] for each in self))
 
+    def only(self, defined: Any) -> "Estimate":
+        return Estimate(*(np.where(defined, each, np.nan) for each in self))
+
+    def times(self, factor: float) -> "Estimate":
+        """By a factor above zero."""
+        return Estimate(*(each * factor for each in self))
+
+    @property
+    def down(self) -> Floats:
+        """How far chance reaches below `least`."""
+        return _distance(self.low, self.least)
+
+    @property
+    def up(self) -> Floats:
+        return _distance(self.most, self.high)
+
 
 @quietly
-def mean(values: Floats, cases: NDArray[Any], z: float) -> Estimate:
-    """With Student's interval. `values` may differ from group to group."""
+def _distance(start: Floats, end: Floats) -> Floats:
+    return np.where(start == end, 0.0, end - start)
+
+
+def _moments(values: Floats, cases: NDArray[Any]) -> tuple[Floats, Floats, Floats, Floats]:
+    """The cases, their mean, their variance over n, and their third moment over that variance."""
     n = cases.sum(axis=1).astype(float)
     # Measuring from one of the values keeps a constant exactly that, and large offsets harmless.
     values = np.where(cases > 0, values, np.nan)
     origin = np.fmin.reduce(values, axis=1, initial=np.nan)
     offsets = np.nan_to_num(values - origin[:, None])
     shift = (offsets * cases).sum(axis=1) / n
-    variance = ((offsets - shift[:, None]) ** 2 * cases).sum(axis=1) / (n - 1)
-    reach = stdtrit(n - 1, ndtr(z)) * np.sqrt(variance / n)
-    return Estimate(origin + shift, origin + shift - reach, origin + shift + reach)
+    offsets -= shift[:, None]
+    squares = offsets * offsets * cases
+    total = squares.sum(axis=1)
+    return n, origin + shift, total / n, (squares / total[:, None] * offsets).sum(axis=1)
 
 
-def ranked(values: Floats, cases: NDArray[Any], rank: Floats) -> Floats:
+class Shape(NamedTuple):
+    """What the whole log shows of a number, and a small group may not.
+
+    Both are rounded to a power of two, so that an interval gives away no case of another group.
+    """
+
+    span: float = np.nan
+    """From the least value to the greatest."""
+    skewness: float = 0
+
+    @classmethod
+    @quietly
+    def of(cls, values: Floats, cases: NDArray[Any]) -> "Shape":
+        """From one histogram."""
+        if np.count_nonzero(cases) < 2:
+            return cls()
+        _, _, variance, slope = _moments(values[None], cases[None])
+        skewness = (slope / np.sqrt(variance)).item()
+        return cls(
+            2 ** np.ceil(np.log2(np.ptp(values[cases > 0]))),
+            np.sign(skewness) * 2 ** np.round(np.log2(abs(skewness))),
+        )
+
+
+@quietly
+def mean(values: Floats, cases: NDArray[Any], shape: Shape, z: float) -> Estimate:
+    """With Student's interval, made longer on the side of a long tail.
+
+    A mean further out on that side would have a greater variance, and the interval is the means
+    that pass with their own. A group with one value shows no spread, so its unseen cases may lie
+    the whole span away on either side. `values` may differ from group to group.
+    """
+    n, average, variance, slope = _moments(values, cases)
+    t = stdtrit(n - 1, ndtr(z))
+    # No n cases can be more skewed than this, so one stray value cannot swamp other groups.
+    borrowed = np.clip(shape.skewness, -np.sqrt(n), np.sqrt(n)) * np.sqrt(variance)
+
+    def reach(side: int) -> Floats:
+        tail = np.maximum(side * slope, side * borrowed).clip(0)
+        shift = t * t / (2 * n) * np.where(variance > 0, tail, shape.span)
+        return np.asarray(shift + np.sqrt(shift**2 + t * t * variance / (n - 1)))
+
+    return Estimate.around(average, reach(-1), reach(1))
+
+
+@quietly
+def bounded_mean(values: Floats, cases: NDArray[Any], z: float) -> Estimate:
+    """Of values from 0 to 1. Each limit is the mean of the cases seen mixed with unseen ones at
+    that end, and passes with the mixture's variance, or with the cases' own if that is greater.
+
+    For values of 0 and 1 it is the further of Wilson's limit and Wald's.
+    """
+    n, average, variance, _ = _moments(values, cases)
+    wald = z * np.sqrt(variance / n)
+
+    def reach(room: Floats) -> Floats:
+        shift = z * z / (2 * (n + z * z)) * (room - variance / room)
+        found = shift + np.sqrt(shift**2 + z * z * variance / (n + z * z))
+        return np.where(room > 0, np.minimum(np.maximum(found, wald), room), 0.0)
+
+    return Estimate.around(average, reach(average), reach(1 - average))
+
+
+@quietly
+def auc(positive: NDArray[Any], negative: NDArray[Any], z: float) -> Estimate:
+    """A tie counts half.
+
+    It is the mean share of the other class that a case is on the right side of, in either class.
+    The two means' errors add in squares, which with many cases is DeLong's interval.
+    """
+    m, n = (cases.sum(axis=1, keepdims=True) for cases in (positive, negative))
+    beats = bounded_mean((negative.cumsum(axis=1) - negative / 2) / n, positive, z)
+    beaten = bounded_mean(1 - (positive.cumsum(axis=1) - positive / 2) / m, negative, z)
+    area = beats.value
+    down = np.minimum(np.hypot(beats.down, beaten.down), area)
+    return Estimate.around(area, down, np.minimum(np.hypot(beats.up, beaten.up), 1 - area))
+
+
+def _ranked(values: Floats, cases: NDArray[Any], rank: Floats) -> Floats:
     """The value of each group's case of this rank, from 1; infinite beyond either end."""
-    reached = cases.cumsum(axis=1)
-    place = (reached < rank[:, None]).sum(axis=1)
-    padded = np.column_stack([values, np.full(len(rank), np.inf)])
+    place = (cases.cumsum(axis=1) < rank[:, None]).sum(axis=1)
+    padded = np.column_stack([np.broadcast_to(values, cases.shape), np.full(len(rank), np.inf)])
     return np.where(rank < 1, -np.inf, padded[np.arange(len(rank)), place])
 
 
@@ -49,9 +155,9 @@ def ranked(values: Floats, cases: NDArray[Any], rank: Floats) -> Floats:
 def quantile(values: Floats, cases: NDArray[Any], share: float) -> Floats:
     """Interpolated between the two nearest cases, as NumPy and DuckDB do."""
     n = cases.sum(axis=1)
-    rank = 1 + share * (n - 1)
-    below, above = (ranked(values, cases, end(np.round(rank, 9))) for end in (np.floor, np.ceil))
-    return np.where(n > 0, below + (above - below) * (rank - np.floor(np.round(rank, 9))), np.nan)
+    rank = np.round(1 + share * (n - 1), 9)
+    below, above = (_ranked(values, cases, end(rank)) for end in (np.floor, np.ceil))
+    return np.where(n > 0, below + _distance(below, above) * (rank % 1), np.nan)
 
 
 def median_rank(n: NDArray[Any], z: float) -> Floats:
@@ -61,44 +167,35 @@ def median_rank(n: NDArray[Any], z: float) -> Floats:
     return np.asarray(binom.ppf(ndtr(-z), np.maximum(n, 1), 0.5))
 
 
-@quietly
-def auc(positive: NDArray[Any], negative: NDArray[Any], z: float) -> Estimate:
-    """With DeLong's variance, on the logit scale. A tie counts half."""
-    m, n = (cases.sum(axis=1, keepdims=True).astype(float) for cases in (positive, negative))
-    beats = (negative.cumsum(axis=1) - negative / 2) / n
-    beaten = 1 - (positive.cumsum(axis=1) - positive / 2) / m
-    area = (positive * beats).sum(axis=1, keepdims=True) / m
-    variance = sum(
-        (cases * (placed - area) ** 2).sum(axis=1, keepdims=True) / (size * (size - 1))
-        for cases, placed, size in ((positive, beats, m), (negative, beaten, n))
-    )
-    reach = z * np.sqrt(variance) / (area * (1 - area))
-    ends = (expit(logit(area) + side * reach) for side in (-1, 1))
-    return Estimate(area.ravel(), *(end.ravel() for end in ends))
+def median(values: Floats, cases: NDArray[Any], z: float) -> Estimate:
+    """With the interval between two of the cases, which assumes no shape."""
+    n, middle = cases.sum(axis=1), quantile(values, cases, 0.5)
+    rank = median_rank(n, z)
+    low, high = _ranked(values, cases, rank), _ranked(values, cases, n + 1 - rank)
+    return Estimate(middle, low, high, middle, middle).only(n > 0)
 
 
 @quietly
-def difference(one: Estimate, other: Estimate, times: Floats | float = 1) -> Estimate:
-    """Of `one` less `times` the other, by recovering each side's variance from its interval."""
-    value = one.value - times * other.value
-    down = np.hypot(one.value - one.low, times * (other.high - other.value))
-    up = np.hypot(one.high - one.value, times * (other.value - other.low))
-    return Estimate(value, value - down, value + up)
+def difference(one: Estimate, other: Estimate) -> Estimate:
+    """What is unknown adds up in full; chance adds in squares, on each side."""
+    least, most = one.least - other.most, one.most - other.least
+    low, high = least - np.hypot(one.down, other.up), most + np.hypot(one.up, other.down)
+    return Estimate(one.value - other.value, low, high, least, most)
 
 
 @quietly
 def ratio(one: Estimate, other: Estimate) -> Estimate:
     """The multiples of the other that `difference` cannot tell from `one`: Fieller's interval.
 
-    A ratio means nothing unless the other is above zero and `one` is not below it.
+    A ratio means nothing if either is below zero.
     """
 
-    def least(top: Estimate, bottom: Estimate) -> Floats:
-        spare = top.low * (2 * top.value - top.low)
-        product = top.value * bottom.value
-        root = np.sqrt(product**2 - spare * bottom.high * (2 * bottom.value - bottom.high))
-        return np.where(top.low <= 0, 0.0, spare / (product + root))
+    def lowest(top: Estimate, bottom: Estimate) -> Floats:
+        spare = top.low * (top.least + top.down)
+        root = np.hypot(top.down * bottom.most, bottom.up * np.sqrt(spare))
+        found = spare / (top.least * bottom.most + root)
+        return np.where((top.low <= 0) | np.isposinf(bottom.high), 0.0, found)
 
-    defined = (one.value >= 0) & (other.value > 0)
-    figures = one.value / other.value, least(one, other), 1 / least(other, one)
-    return Estimate(*(np.where(defined, each, np.nan) for each in figures))
+    value, low, high = one.value / other.value, lowest(one, other), 1 / lowest(other, one)
+    found = Estimate(value, low, high, one.least / other.most, one.most / other.least)
+    return found.only((one.value >= 0) & (other.value >= 0) & ~np.isnan(value))

@@ -6,6 +6,8 @@ import polars as pl
 from fairpath.analyses.definitions import GOING_ON, OPEN
 from fairpath.analyses.inside.seen import Seen
 from fairpath.analyses.inside.shares import Share, rates_of
+from fairpath.analyses.inside.summary import with_interval
+from fairpath.analyses.rates import Rates
 from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
 from fairpath.counting.facets import Answer
 from fairpath.names import ALL, APPEALS, GOES_ON
@@ -45,14 +47,14 @@ def _ledger_rows(seen: Seen, split: Breakdown, before: Bools, after: Bools) -> T
     cases = [split.among(end, label) for label in labels]
     group, label = grid(groups.others, range(len(labels)))
     reference = groups.reference[group]
-    (was, theirs_was), (now, theirs_now), (kept, theirs_kept) = (
-        [rates_of(split, shares).at((g, label)) for g in (group, reference)]
-        for shares in (
-            [Share(before, each) for each in cases],
-            [Share(after, each) for each in cases],
-            [Share(before & after, (before | after) & each) for each in cases],
-        )
-    )
+
+    def of_both(top: Bools, whole: Bools) -> tuple[Rates, Rates]:
+        rates = rates_of(split, [Share(top, whole & each) for each in cases])
+        return rates.at((group, label)), rates.at((reference, label))
+
+    was, theirs_was = of_both(before, split.everything)
+    now, theirs_now = of_both(after, split.everything)
+    kept, theirs_kept = of_both(before & after, before | after)
     # One of the two sets holds the other, so their ratio is a share, and has a share's interval.
     burden = seen.contract.selection_is == "burden"
     one, other = (kept, theirs_kept) if burden else (theirs_kept, kept)
@@ -68,9 +70,7 @@ def _ledger_rows(seen: Seen, split: Breakdown, before: Bools, after: Bools) -> T
         ),
         Figures({"rate": now.value}, now.totals),
         Figures({"reference_rate": theirs_now.value}, theirs_now.totals),
-        Figures(
-            dict(zip(("log_ratio", "log_ratio_low", "log_ratio_high"), logs, strict=True)), behind
-        ),
+        Figures(with_interval("log_ratio", *logs), behind),
         Figures({"people": people}, behind),
         denominators=beside(now.totals[:, 1], theirs_now.totals[:, 1]),
     )

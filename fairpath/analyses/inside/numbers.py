@@ -1,4 +1,4 @@
-"""A facet's numbers as histograms, and the summaries that are taken from them."""
+"""A facet's numbers as histograms."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpath.analyses.inside.shares import yardsticks
-from fairpath.analyses.table import Figures, beside
+from fairpath.counting.gathering import grid_of
 from fairpath.counting.tally import TOTAL
-from fairpath.rollup.breakdown import Breakdown, Located
+from fairpath.paths.trace import Paths
+from fairpath.rollup.breakdown import Located
 from fairpath.rollup.groups import Bools, Ints
-from fairpath.stats import summaries
 from fairpath.stats.rates import Floats, quietly
-from fairpath.stats.summaries import Estimate
+from fairpath.stats.summaries import Shape
 from fairpath.values.grid import resolution
 
 #: With no more values than this, a mean and its interval tell how many cases have each.
-SOLVABLE_VALUES = 3
+_SOLVABLE_VALUES = 4
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,12 @@ class Numbers:
     located: Located
     grid: int | None
     """None if the numbers are exact."""
-    wanted: Bools
+    wanted: Bools | bool
     """The rows that are asked about."""
+
+    @classmethod
+    def of(cls, paths: Paths, located: Located, wanted: Bools | bool = True) -> "Numbers":
+        return cls(located, grid_of(located.facet, paths.tally.facts), wanted)
 
     @cached_property
     def written(self) -> Floats:
@@ -48,14 +51,34 @@ class Numbers:
         return np.where(self.given, np.searchsorted(self.points, self.written), 0)
 
     @property
+    def solvable(self) -> bool:
+        return len(self.points) <= _SOLVABLE_VALUES
+
+    @property
     def resolution(self) -> float:
         return 0.0 if self.grid is None else resolution(self.grid)
 
+    @cached_property
+    @quietly
+    def ceilings(self) -> Floats:
+        """For each point, a number that none of those moved down to it exceeds."""
+        return self.points + self.resolution * 10 ** np.floor(np.log10(np.abs(self.points)))
+
+    def moved_to(self, point: float) -> bool:
+        """Whether some number lay above this point, and was moved down to it."""
+        rows = self.given & (self.written == point) & (self.grid is not None)
+        totals = self.located.rows[TOTAL].to_numpy()[rows]
+        return not np.allclose(totals, point * self.located.cases[rows], rtol=1e-12, atol=0)
+
+    @property
+    def shape(self) -> Shape:
+        cases = np.bincount(self.place[self.given], self.located.cases[self.given])
+        return Shape.of(self.points, cases)
+
     def _summed(self, weights: NDArray[Any], rows: Bools | bool) -> NDArray[Any]:
         size = len(self.points)
-        return self.located.histogram(self.place, max(size, 1), weights * (self.given & rows))[
-            :, :size
-        ]
+        sums = self.located.histogram(self.place, max(size, 1), weights * (self.given & rows))
+        return sums[:, :size]
 
     def histogram(self, rows: Bools | bool = True) -> Ints:
         return self._summed(self.located.cases, rows)
@@ -66,46 +89,4 @@ class Numbers:
         if self.grid is None:
             return np.broadcast_to(self.points, (len(self.located.counts.groups), len(self.points)))
         sums = self._summed(self.located.rows[TOTAL].to_numpy(), rows)
-        return np.asarray(np.where((cases := self.histogram(rows)) > 0, sums / cases, self.points))
-
-
-@dataclass(frozen=True)
-class Summary:
-    """A figure over many cases, for each group."""
-
-    breakdown: Breakdown
-    stage: int
-    estimate: Estimate
-    cases: Ints
-    """The id of each group's denominator."""
-    rests_on: Ints
-    withheld: Bools | None = None
-    unsettled: Bools | None = None
-    """The groups in which cases that are waiting or unlabelled could move it without bound."""
-
-    def figures(self, name: str) -> Figures:
-        return self._named(name, self.estimate, self.rests_on, self.withheld)
-
-    def against(self, scale: str, name: str) -> Figures:
-        """Its `ratio` to the reference's, or its `difference` from it."""
-        other, has_other = yardsticks(self.breakdown.groups)
-        compare = summaries.ratio if scale == "ratio" else summaries.difference
-        found = np.where(has_other, compare(self.estimate, self.estimate.at(other)), np.nan)
-        withheld = None if self.withheld is None else self.withheld | self.withheld[other]
-        return self._named(
-            name, Estimate(*found), beside(self.rests_on, self.rests_on[other]), withheld
-        )
-
-    @staticmethod
-    def _named(name: str, found: Estimate, rests_on: Ints, withheld: Bools | None) -> Figures:
-        names = name, f"{name}_low", f"{name}_high"
-        return Figures(dict(zip(names, found, strict=True)), rests_on, withheld)
-
-
-def counted(name: str, breakdown: Breakdown, atoms: Bools) -> Figures:
-    ids = breakdown.ids(atoms)[:, 0]
-    return Figures({name: breakdown[ids]}, ids)
-
-
-def each_category(breakdown: Breakdown, atoms: Bools) -> list[Bools]:
-    return [atoms & (breakdown.category == each) for each in np.unique(breakdown.category[atoms])]
+        return np.fmax(sums / self.histogram(rows), self.points)

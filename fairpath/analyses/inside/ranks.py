@@ -1,52 +1,47 @@
 """The tables `exposure` and `recall`."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
-from fairpath.analyses.inside.numbers import (
-    SOLVABLE_VALUES,
-    Numbers,
-    Summary,
-    counted,
-    each_category,
-)
+from fairpath import limits
+from fairpath.analyses.inside.numbers import Numbers
 from fairpath.analyses.inside.seen import Seen
 from fairpath.analyses.inside.shares import Share
-from fairpath.counting.gathering import grid_of
+from fairpath.analyses.inside.summary import Summary, counted
+from fairpath.errors import InputError
+from fairpath.names import ALL
 from fairpath.rollup.breakdown import Breakdown, Located
 from fairpath.stats import summaries
-from fairpath.stats.summaries import Estimate
+from fairpath.values.grid import on_grid
+from fairpath.wording import quoted
 
 _USUAL_CUTOFFS = (1, 3, 5, 10)
 
 
 def look_at_ranks(seen: Seen, located: Located) -> None:
-    stage = located.facet.place
-    assert stage is not None
-    ranks = Numbers(located, grid_of(located.facet, seen.paths.tally.facts), located.among(stage))
-    asked = seen.paths.plan.steps[stage].stage.cutoffs or _USUAL_CUTOFFS
-    cutoffs = sorted({*asked, *(check.cutoff for check in seen.contract.checks if check.cutoff)})
-    edges = np.union1d(cutoffs, ranks.points if len(ranks.points) <= SOLVABLE_VALUES else [])
+    stage, ranks = located.stage, Numbers.of(seen.paths, located)
+    cutoffs = _cutoffs(seen, ranks)
+    edges = np.union1d(cutoffs, ranks.points if ranks.solvable else [])
     # Category 0 is not retrieved.
     split = located.split(ranks.given * (1 + np.searchsorted(edges, ranks.written)))
-    label = "positive" if seen.labelled else "all"
-    overall, qualified = (_exposure(seen, ranks, split, each) for each in ("all", label))
-    among_qualified = [
-        counted("qualified_cases", split, split.among(stage, label)),
-        qualified.figures("qualified_mean"),
-        qualified.against("ratio", "qualified_ratio"),
-    ]
-    seen.add_summaries(
-        "exposure",
-        overall,
+    label, overall = "positive" if seen.labelled else ALL, _exposure(seen, ranks, split, ALL)
+    columns = [
         counted("cases", split, split.everything),
         overall.figures("mean"),
-        overall.against("ratio", "ratio"),
-        *(among_qualified if seen.labelled else ()),
-    )
-    seen.subjects["exposure", stage, ""] = overall
+        overall.against("ratio"),
+    ]
+    if seen.labelled:
+        qualified = _exposure(seen, ranks, split, label)
+        columns += [
+            counted("qualified_cases", split, split.among(stage, label)),
+            qualified.figures("qualified_mean"),
+            qualified.against("ratio", "qualified_"),
+        ]
+    seen.add_summaries("exposure", overall, *columns)
+    seen.offer_summary("exposure", overall)
     unlabelled = split.among(stage, "unknown") if seen.labelled else ~split.everything
-    unlabelled &= not seen.labels_stand_in
     tops = [
         (split.category > 0) & (split.category <= 1 + np.searchsorted(edges, k)) for k in cutoffs
     ]
@@ -58,15 +53,29 @@ def look_at_ranks(seen: Seen, located: Located) -> None:
         seen.offer("recall", stage, split, rows.rates, item, cutoff)
 
 
+def _cutoffs(seen: Seen, ranks: Numbers) -> list[int]:
+    """The stage's own, and those of checks."""
+    asked = seen.paths.plan.steps[ranks.located.stage].stage.cutoffs or _USUAL_CUTOFFS
+    cutoffs = sorted({*asked, *(check.cutoff for check in seen.contract.checks if check.cutoff)})
+    points = [] if ranks.grid is None else on_grid(np.array(cutoffs, float), ranks.grid).tolist()
+    for cutoff, point in zip(cutoffs, points, strict=False):
+        if ranks.moved_to(point):
+            raise InputError(
+                f"{quoted(ranks.located.facet.columns[0])} has more than "
+                f"{limits.EXACT_NUMBERS:,} distinct ranks, so those near the cut-off {cutoff:,} "
+                "cannot be told apart. Use a smaller cut-off, or give all the ranks beyond the "
+                "greatest cut-off one value."
+            )
+    return cutoffs
+
+
 def _exposure(seen: Seen, ranks: Numbers, split: Breakdown, label: str) -> Summary:
-    stage = ranks.located.facet.place
-    assert stage is not None
+    stage = ranks.located.stage
     rows, atoms = ranks.located.among(stage, label), split.among(stage, label)
-    entered, retrieved = split.ids(atoms)[:, 0], ranks.histogram(rows)
-    cases = np.column_stack([split[entered] - retrieved.sum(axis=1), retrieved])
+    entered, retrieved = split.count(atoms), ranks.histogram(rows)
+    cases = np.column_stack([entered - retrieved.sum(axis=1), retrieved])
     weights = np.column_stack([0 * entered, 1 / np.log2(1 + ranks.values(rows))])
-    mean = Estimate(*np.clip(summaries.mean(weights, cases, seen.estimates.z), 0, 1))
-    few = each_category(split, atoms) if len(ranks.points) <= SOLVABLE_VALUES else []
-    return Summary(
-        split, stage, mean, entered, split.ids(atoms, atoms & (split.category > 0), *few)
-    )
+    each = split.each_category(atoms) if ranks.solvable else []
+    behind = split.ids(atoms, atoms & (split.category > 0), *each)
+    mean = partial(summaries.bounded_mean, weights, cases)
+    return Summary(split, stage, mean, seen.estimates.z, behind[:, 0], behind)

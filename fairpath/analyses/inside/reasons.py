@@ -33,8 +33,7 @@ def categories(located: Located, probe: Probe, wanted: Bools) -> tuple[list[str]
 
 @quietly
 def look_at_reasons(seen: Seen, located: Located) -> None:
-    stage = located.facet.place
-    assert stage is not None
+    stage = located.stage
     left = located.among(stage, states=LEAVES)
     if not left.any():
         return
@@ -48,14 +47,10 @@ def look_at_reasons(seen: Seen, located: Located) -> None:
     rows = seen.rate_rows(split, stage, pl.DataFrame({"reason": names}), shares)
     leaving = rates_of(split, [Share(split.category > 0, split.everything)])
     (group, item), other = rows.rows, yardsticks(split.groups)[0]
-    parts = [
-        rates.at((g, at))
-        for rates, at in ((rows.rates, item), (leaving, 0))
-        for g in (group, other[group])
-    ]
-    share = (parts[0].value - parts[1].value) / (parts[2].value - parts[3].value)
-    seen.add(
-        "reasons", rows.table(Figures({"gap_share": share}, beside(*(p.totals for p in parts))))
-    )
+    own, theirs = (rows.rates.at((g, item)) for g in (group, other[group]))
+    all_own, all_theirs = (leaving.at((g, 0)) for g in (group, other[group]))
+    share = (own.value - theirs.value) / (all_own.value - all_theirs.value)
+    behind = beside(own.totals, theirs.totals, all_own.totals, all_theirs.totals)
+    seen.add("reasons", rows.table(Figures({"gap_share": share}, behind)))
     for place, name in enumerate(names):
         seen.offer("reason_rate", stage, split, rows.rates, place, name)

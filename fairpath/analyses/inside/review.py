@@ -20,18 +20,17 @@ _NOT_WAITING = ("passed", "failed", "withdrawn", "unknown")
 
 
 def look_at_review(seen: Seen, located: Located) -> None:
-    stage, probes = located.facet.place, {probe.role: probe for probe in located.facet.probes}
-    assert stage is not None
+    stage, probes = located.stage, {probe.role: probe for probe in located.facet.probes}
     decided = located.among(stage, states=_DECIDED)
     referrals, category = list[str](), np.zeros(len(decided), np.int64)
     if "referral" in probes and decided.any():
         referrals, category = categories(located, probes["referral"], decided)
     advised = probes.get("recommendation")
-    advice = located.rows[advised.name].to_numpy() if advised else 0
+    advice = located.rows[advised.name].to_numpy() if advised else Answer.EMPTY
     split = located.split(category * len(Answer) + advice)
     if advised:
         shares = _overrides(seen, split, stage, split.everything)
-        rates = rates_of(split, list(shares.values()))
+        rates = seen.bounded(rates_of(split, list(shares.values())), stage, list(shares))
         metrics = rated(seen.contract, split, stage, list(shares), rates)
         seen.add("metrics", metrics_table(metrics))
         seen.add("gaps", gaps_table(metrics))
@@ -62,17 +61,14 @@ def _overrides(seen: Seen, split: Breakdown, stage: int, these: Bools) -> dict[s
         "override_to_fail_rate": Share(failed, (passed | failed) & yes),
         "override_to_pass_rate": Share(passed, (passed | failed) & no),
     }
-    for name, overruled, right in (
-        (
+    if seen.labelled:
+        unlabelled = split.among(stage, "unknown")
+        for name, overruled, right in (
             ("override_to_fail_accuracy", failed & yes, "negative"),
             ("override_to_pass_accuracy", passed & no, "positive"),
-        )
-        if seen.labelled
-        else ()
-    ):
-        unlabelled = overruled & split.among(stage, "unknown")
-        unsure = None if seen.labels_stand_in else unlabelled
-        shares[name] = Share(split.among(stage, right), overruled & ~unlabelled, unsure, unsure)
+        ):
+            unsure = overruled & unlabelled
+            shares[name] = Share(split.among(stage, right), overruled & ~unsure, unsure, unsure)
     return shares
 
 
@@ -84,21 +80,10 @@ def look_at_capacity(seen: Seen, stage: int, capacity: int) -> None:
         np.arange(len(counts.groups))[:, None, None], waiting.terms(counts, stage)
     )
     rates, demand = Rates.counted(counts, totals), totals[:, 0, 1]
-    room = np.where(counts.groups.grouping == 0, capacity, np.nan)
-    items = pl.DataFrame({"metric": ["waiting_rate"]})
-    seen.add(
-        "capacity",
-        RateRows(seen.contract, counts, stage, items, rates).table(
-            Figures({"demand": counts[demand]}, demand),
-            pl.DataFrame({"capacity": room}, nan_to_null=True).cast(pl.Int64),
-            Figures(
-                {
-                    "excess": pl.Series(
-                        np.maximum(counts[demand] - room, 0), nan_to_null=True
-                    ).cast(pl.Int64)
-                },
-                demand,
-            ),
-        ),
-    )
+    is_everyone = pl.Series(counts.groups.grouping == 0)
+    room = pl.select(capacity=pl.when(is_everyone).then(pl.lit(capacity, pl.Int64)))
+    excess = (pl.Series(counts[demand]) - room["capacity"]).clip(0)
+    rows = RateRows(seen.contract, counts, stage, pl.DataFrame({"metric": ["waiting_rate"]}), rates)
+    columns = Figures({"demand": counts[demand]}, demand), room, Figures({"excess": excess}, demand)
+    seen.add("capacity", rows.table(*columns))
     seen.offer("waiting_rate", stage, counts, rates, 0)

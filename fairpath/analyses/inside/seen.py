@@ -1,19 +1,22 @@
 """What is found inside a stage, and what it is found from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from fairpath.analyses.estimates import Estimates, Rated
-from fairpath.analyses.inside.numbers import Summary
 from fairpath.analyses.inside.shares import RateRows, Share, rated, rates_of, yardsticks
+from fairpath.analyses.inside.summary import Summary
 from fairpath.analyses.rates import Rates
 from fairpath.analyses.table import Figures, Table, build, key_columns
 from fairpath.contract.model import Contract
 from fairpath.matching import match_key
+from fairpath.names import NEEDS_LABELS
 from fairpath.paths.trace import Paths
 from fairpath.rollup.breakdown import Breakdown, Totals
+from fairpath.rollup.groups import Bools
+from fairpath.stats.rates import Sample
 
 #: A metric, its stage, and the match key of the reason, measure, cut-off or referral, if any.
 Subject = tuple[str, int, str]
@@ -38,9 +41,21 @@ class Seen:
         """A weighted sample's labels are left out: unweighted, they would give wrong figures."""
         return self.contract.label is not None and self.contract.label.weight is None
 
-    @property
-    def labels_stand_in(self) -> bool:
-        return self.contract.label is not None and self.contract.label.missing is not None
+    def lacks_labels(self, stage: int) -> Bools:
+        """For each group, whether it has unlabelled entrants that no labelled ones stand for."""
+        if not self.labelled:
+            return np.zeros(len(self.estimates.counts.groups), bool)
+        base = self.estimates.rates.at(
+            (slice(None), stage, self.estimates.metrics.index("base_rate"))
+        )
+        return np.asarray(base.most.x > base.least.x)
+
+    def bounded(self, rates: Rates, stage: int, metrics: list[str]) -> Rates:
+        """Rates by group and metric, less the doubt that `missing: random` declares away."""
+        of_labels = np.isin(metrics, (*NEEDS_LABELS, "recall"))
+        settled = of_labels & ~self.lacks_labels(stage)[:, None]
+        least, most = (Sample(*np.where(settled, rates.seen, e)) for e in (rates.least, rates.most))
+        return replace(rates, least=least, most=most)
 
     def add(self, name: str, table: Table) -> None:
         self.tables.setdefault(name, []).append(table)
@@ -50,10 +65,13 @@ class Seen:
     ) -> None:
         """Lets a check be about one item of rates that are by group and item."""
         if any(check.metric == metric for check in self.contract.checks):
-            one = rates.at((slice(None), [item]))
+            one = self.bounded(rates.at((slice(None), [item])), stage, [metric])
             self.subjects[metric, stage, match_key(str(of))] = rated(
                 self.contract, source, stage, [metric], one
             )
+
+    def offer_summary(self, metric: str, summary: Summary, of: str = "") -> None:
+        self.subjects[metric, summary.stage, match_key(of)] = summary
 
     def rate_rows(
         self, breakdown: Breakdown, stage: int, items: pl.DataFrame, shares: list[Share]

@@ -80,7 +80,7 @@ class RateRows:
 
     @property
     def rows(self) -> list[Ints]:
-        return grid(range(len(self.source.groups)), range(max(self.items.height, 1)))
+        return grid(range(len(self.source.groups)), range(self.items.height))
 
     def table(self, *more: Figures | pl.DataFrame) -> Table:
         groups, z = self.source.groups, critical_z(float(self.contract.confidence))

@@ -1,7 +1,7 @@
 """Finds the slices of cases in which a stage does markedly worse than in the rest."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -11,9 +11,11 @@ from fairpath.rollup.groups import Bools, Ints
 from fairpath.stats.rates import Floats, Sample, quietly
 from fairpath.stats.significance import fisher, pooled_z
 
-_DEEPEST = 3
-#: Markedly worse: the better outcome is rarer by this much, or at this share of the rest's rate.
+_DEEPEST, _MOST_SHOWN = 3, 10
+#: Markedly worse: the better outcome is rarer by this much, or under this share of the rest's.
 _DIFFERENCE, _RATIO = 0.05, 0.8
+#: The chance of any finding in an equal process is kept to this share of 1 - confidence.
+_STRICTER = 0.2
 
 #: For each column that a slice fixes: its place, and its value's.
 Conditions = tuple[tuple[int, int], ...]
@@ -27,71 +29,116 @@ class Found:
     p_value: float
     """Corrected for every slice that was tried, at every stage."""
 
+    def holds(self, other: "Found") -> bool:
+        return set(self.conditions) < set(other.conditions)
+
+
+@dataclass(frozen=True)
+class _Slices:
+    """Every slice of some columns that has cases."""
+
+    columns: tuple[int, ...]
+    sizes: Ints
+    keys: Ints
+    cases: Sample
+
+    @classmethod
+    def of(cls, codes: Ints, cases: Sample, columns: tuple[int, ...]) -> "_Slices":
+        sizes = codes[:, columns].max(axis=0) + 1
+        which = np.ravel_multi_index(tuple(codes[:, columns].T), sizes)
+        if sizes.prod() > 4 * len(which):
+            keys, which = np.unique(which, return_inverse=True)
+        else:
+            keys = np.arange(which.max() + 1)
+        return cls(columns, sizes, keys, Sample(*(np.bincount(which, c) for c in cases)))
+
+    def conditions(self, place: int) -> Conditions:
+        values = np.unravel_index(self.keys[place], self.sizes)
+        return tuple(zip(self.columns, map(int, values), strict=True))
+
+    def find(self, values: tuple[int, ...]) -> Sample:
+        return self.cases.at(self.keys.searchsorted(np.ravel_multi_index(values, self.sizes)))
+
 
 def inside(codes: Ints, conditions: Conditions) -> Bools:
     return np.asarray(np.all([codes[:, column] == value for column, value in conditions], axis=0))
 
 
 @quietly
-def _worse(one: Sample, rest: Sample, level: float) -> Floats:
-    """Fisher's p-value where `one` is markedly worse than the rest at this level; else NaN."""
-    marked = (one.rate <= rest.rate - _DIFFERENCE) | (one.rate < _RATIO * rest.rate)
-    p = np.full(len(one.n), np.nan)
-    p[marked] = fisher(one.at(marked), rest.at(marked))
-    return np.where(p <= level, p, np.nan)
+def _marked(one: Sample, rest: Sample) -> Bools:
+    """Nothing within one standard error can be significant, so it is spared the exact test."""
+    gap = (one.rate <= rest.rate - _DIFFERENCE + 1e-12) | (one.rate < _RATIO * rest.rate)
+    return np.asarray(gap & (pooled_z(one, rest) < -1))
 
 
-def _candidates(
-    codes: Ints, cases: Sample, least: int
-) -> Iterator[tuple[tuple[int, ...], Ints, Sample]]:
-    for depth in range(1, _DEEPEST + 1):
-        for columns in combinations(range(codes.shape[1]), depth):
-            sizes = codes[:, columns].max(axis=0) + 1
-            keys, which = np.unique(
-                np.ravel_multi_index(codes[:, columns].T, sizes), return_inverse=True
-            )
-            one = Sample(*(np.bincount(which, each).astype(float) for each in cases))
-            large = (one.n >= least) & (cases.n.sum() - one.n >= least)
-            yield columns, np.transpose(np.unravel_index(keys[large], sizes)), one.at(large)
-
-
-def search(codes: Ints, stages: list[Sample], level: float, min_count: int) -> list[Found]:
+def search(codes: Ints, stages: list[Sample], confidence: float, min_count: int) -> list[Found]:
     """`codes` has a row for each combination of values, and each sample its better outcomes."""
-    tried = [list(_candidates(codes, cases, max(RELIABLE_FROM, min_count))) for cases in stages]
-    tests = max(sum(len(values) for each in tried for _, values, _ in each), 1)
-    found: list[Found] = []
-    for stage, (cases, candidates) in enumerate(zip(stages, tried, strict=True)):
-        suspects = []
-        for columns, values, one in candidates:
+    codes, least = np.asfortranarray(codes), max(RELIABLE_FROM, min_count)
+    sets = [c for n in range(_DEEPEST) for c in combinations(range(codes.shape[1]), n + 1)]
+    tests, marked = 0, list[tuple[int, _Slices, Floats, Floats]]()
+    for stage, cases in enumerate(stages):
+        for columns in sets:
+            every = _Slices.of(codes, cases, columns)
+            one = every.cases
             rest = Sample(cases.x.sum() - one.x, cases.n.sum() - one.n)
-            p, z = _worse(one, rest, level / tests), pooled_z(one, rest)
-            suspects += [
-                Found(
-                    stage,
-                    tuple(zip(columns, values[at].tolist(), strict=True)),
-                    z[at],
-                    p[at] * tests,
-                )
-                for at in np.flatnonzero(np.isfinite(p))
-            ]
-        found += _unexplained(codes, cases, suspects, level / tests)
-    return sorted(found, key=_strongest)
+            large = (one.n >= least) & (rest.n >= least)
+            tests, at = tests + int(large.sum()), large & _marked(one, rest)
+            one, rest = one.at(at), rest.at(at)
+            some = _Slices(columns, every.sizes, every.keys[at], one)
+            marked.append((stage, some, pooled_z(one, rest), fisher(one, rest)))
+    level = _STRICTER * (1 - confidence) / max(tests, 1)
+    suspects = [
+        Found(stage, some.conditions(at), z[at], p[at] * tests)
+        for stage, some, z, p in marked
+        for at in np.flatnonzero(p <= level).tolist()
+    ]
+    found: list[Found] = []
+    for stage, cases in enumerate(stages):
+        here = sorted((each for each in suspects if each.stage == stage), key=_strongest)
+        found += _unexplained(codes, cases, here, level)
+    return sorted(found, key=_strongest)[:_MOST_SHOWN]
 
 
 def _strongest(found: Found) -> tuple[float, int]:
     return round(found.z, 9), len(found.conditions)
 
 
-def _unexplained(
-    codes: Ints, cases: Sample, suspects: list[Found], level: float
-) -> Iterator[Found]:
-    """Each must be worse than the rest of every simpler slice, leaving out those found before."""
-    free = np.ones(len(codes), bool)
-    for suspect in sorted(suspects, key=_strongest):
-        conditions, own = suspect.conditions, inside(codes, suspect.conditions)
-        parents = combinations(conditions, len(conditions) - 1) if len(conditions) > 1 else ()
-        others = np.array([free, *(inside(codes, parent) & free for parent in parents)]) & ~own
-        one = Sample(*(np.full(len(others), each[own & free].sum()) for each in cases))
-        if np.isfinite(_worse(one, Sample(*(others @ each for each in cases)), level)).all():
-            free &= ~own
-            yield suspect
+def _unexplained(codes: Ints, cases: Sample, suspects: list[Found], level: float) -> list[Found]:
+    """Each must be worse than the rest, and than the rest of every simpler slice that holds it.
+
+    The cases of the slices found before are left out, unless it is a part of that slice.
+    """
+
+    @lru_cache(16)
+    def without(others: tuple[Conditions, ...]) -> tuple[Sample, Sample]:
+        free = ~np.any([inside(codes, each) for each in others], axis=0)
+        left = Sample(cases.x * free, cases.n * free)
+        return left, Sample(left.x.sum(), left.n.sum())
+
+    @lru_cache(128)
+    def slices(columns: tuple[int, ...], others: tuple[Conditions, ...]) -> _Slices:
+        return _Slices.of(codes, without(others)[0], columns)
+
+    def count(conditions: Conditions, others: tuple[Conditions, ...]) -> Sample:
+        columns, values = zip(*conditions, strict=True)
+        return slices(columns, others).find(values)
+
+    def stands(found: Found, beside: list[Found]) -> bool:
+        own = found.conditions
+        others = tuple(each.conditions for each in beside if not each.holds(found))
+        parents = [count(each, others) for each in combinations(own, len(own) - 1) if each]
+        wholes = np.array([without(others)[1], *parents]).T
+        one = np.broadcast_to(np.array(count(own, others))[:, None], wholes.shape)
+        sides = Sample(*one), Sample(*(wholes - one))
+        return bool(_marked(*sides).all() and (fisher(*sides) <= level).all())
+
+    kept: list[Found] = []
+    for suspect in suspects:
+        if len(kept) < _MOST_SHOWN and stands(suspect, kept):
+            kept.append(suspect)
+    # A slice may owe all its harm to a part of it that was found later.
+    return [
+        each
+        for place, each in enumerate(kept)
+        if stands(each, [*kept[:place], *filter(each.holds, kept[place + 1 :])])
+    ]
