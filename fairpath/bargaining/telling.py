@@ -12,7 +12,7 @@ from fairpath.bargaining.files import MARK, TABLE
 from fairpath.bargaining.gates import Gate
 from fairpath.bargaining.measures import FORMULAS
 from fairpath.bargaining.verdicts import Candidate, overall, shown
-from fairpath.outputs.terminal import _STYLES, _columns
+from fairpath.outputs.lines import VERDICT_STYLES, aligned
 from fairpath.wording import counted, inert
 
 _ON_SCREEN, _ON_CARD, _MOST_REASONS = 12, 200, 5
@@ -50,10 +50,12 @@ def summary(found: Findings) -> list[Text]:
     if verdict is None:
         lines.append(Text("No verdict: the class has no gate.", "dim"))
     else:
-        lines.append(Text("Verdict: ", "bold").append(verdict, _STYLES.get(verdict, "yellow")))
+        lines.append(
+            Text("Verdict: ", "bold").append(verdict, VERDICT_STYLES.get(verdict, "yellow"))
+        )
     lines.append(Text(_gate(found.gate)))
     rows = _rows(found, _ON_SCREEN)
-    lines += _columns(rows, right=range(2, len(rows[0]) - 1))
+    lines += aligned(rows, right=range(2, len(rows[0]) - 1))
     if (more := len(found.candidates) - _ON_SCREEN) > 0:
         lines.append(Text(f"  ...and {more:,} more in the table `bargaining`.", "dim"))
     lines += [Text(f"  {reason}") for reason in _reasons(found)[:_MOST_REASONS]]

@@ -50,7 +50,7 @@ def bargain(
 
         from fairpath import bargaining
         from fairpath.bargaining.telling import summary
-        from fairpath.cli.running import _print
+        from fairpath.cli.printing import print_lines
         from fairpath.wording import inert
 
         result = bargaining.bargain(
@@ -60,7 +60,7 @@ def bargain(
         if out is not None:
             result.write(out)
             lines.append(Text(f"Written to {inert(out, 200)}.", "dim"))
-        _print(lines)
+        print_lines(lines)
         # Like an inconclusive verdict, one that awaits a person is neither a breach nor a pass.
         verdict = "inconclusive" if result.verdict == "needs_review" else result.verdict
         sys.exit(exit_for(verdict, strict).value)

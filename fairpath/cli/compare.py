@@ -31,7 +31,7 @@ def compare(
 ) -> None:
     """Show what changed between two audits. Exits with 1 on a regression."""
     with reported():
-        from fairpath.cli.running import _print
+        from fairpath.cli.printing import print_lines
         from fairpath.comparing import comparison, summary
 
         if out:
@@ -45,5 +45,5 @@ def compare(
             sys.exit(Exit.STOPPED.value)
         if out:
             found.write(out)
-        _print(summary.summary(found))
+        print_lines(summary.summary(found))
         sys.exit(exit_for(found.verdict, strict).value)

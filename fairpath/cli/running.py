@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,8 @@ from rich.console import Console
 from rich.text import Text
 
 from fairpath import pipeline
-from fairpath.cli.exits import Exit, exit_for, unless_unread
+from fairpath.cli.exits import Exit, exit_for
+from fairpath.cli.printing import print_lines
 from fairpath.cli.progress import scan_progress
 from fairpath.cli.warm_up import warming_up
 from fairpath.contract.load import load_contract
@@ -28,17 +28,6 @@ from fairpath.quality.parts import pending_cases
 from fairpath.quality.suite import is_saved_suite, suite_as_data
 from fairpath.shipped import shipped
 from fairpath.wording import counted, inert, quoted
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        """Rich would exit with 1, which here means a breach."""
-        raise BrokenPipeError
-
-
-def _print(lines: Sequence[Text]) -> None:
-    with unless_unread():
-        terminal.show(lines, _Console())
 
 
 def _note(message: str) -> None:
@@ -117,7 +106,7 @@ def count(logs: list[str], contract: Contract, engine: EngineName, out: Path) ->
         "they are audited. Parts that are added must hold whole cases, each in one part only: "
         "case ids are not compared across parts."
     )
-    _print([Text(saved)])
+    print_lines([Text(saved)])
 
 
 def audit(job: Job, to: Destinations, *, unmasked: bool, strict: bool) -> Exit:
@@ -138,7 +127,7 @@ def audit(job: Job, to: Destinations, *, unmasked: bool, strict: bool) -> Exit:
     to.write(published, strict=strict)
     if to.out:
         lines.append(Text(f"Written to {inert(str(to.out), 200)}.", "dim"))
-    _print(lines)
+    print_lines(lines)
     return exit_for(published.verdict, strict)
 
 
@@ -154,7 +143,7 @@ def validate(job: Job, suite: Path | None, *, unmasked: bool) -> Exit:
         f"{statuses.count(status)} {status}" for status in ("ok", "warning", "failed")
     )
     headline = Text(f"{counted(len(statuses), 'data check')}: {tally}.", "bold")
-    _print(
+    print_lines(
         [headline, *terminal.warnings(findings, len(statuses)), *terminal.masking_notes(findings)]
     )
     if examined.stopped:

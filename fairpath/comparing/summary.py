@@ -13,8 +13,8 @@ from fairpath.comparing.sentences import Row, figures, interval, rates, ratios
 from fairpath.comparing.sides import BY, WITHIN
 from fairpath.disclosure.published import UNMASKED
 from fairpath.names import ALL
+from fairpath.outputs.lines import VERDICT_STYLES, aligned, stage_cell
 from fairpath.outputs.reader import part_name
-from fairpath.outputs.terminal import _STYLES, _columns, _stage
 from fairpath.wording import inert
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def summary(found: "Comparison") -> list[Text]:
     lead = gaps.row(0, named=True) if gaps.height else None
     findings = sorted(_findings(found, gaps), key=lambda each: _OUTCOMES.index(each[0]))
     notice = [] if found.masked else [Text(UNMASKED, "bold yellow")]
-    verdict = Text("Verdict: ", "bold").append(found.verdict, _STYLES[found.verdict])
+    verdict = Text("Verdict: ", "bold").append(found.verdict, VERDICT_STYLES[found.verdict])
     sections = [
         [Text("What differs", "bold yellow"), *(Text(f"- {d}") for d in found.differences)]
         * bool(found.differences),
@@ -137,7 +137,7 @@ def _side_by_side(found: "Comparison", metric: str) -> Iterator[Text]:
         table.append(
             [name, rates(row), sentences.points(row), ratios(gap[0]) if gap else "", *last]
         )
-    yield from _columns(table, right=(1, 2, 3, 4))
+    yield from aligned(table, right=(1, 2, 3, 4))
     if groups.height > _MOST_GROUPS:
         yield Text(f"  ...and {groups.height - _MOST_GROUPS:,} more in `changes`.", "dim")
 
@@ -153,8 +153,8 @@ def _ledger(found: "Comparison", lead: Row) -> Iterator[Text]:
         people = (entry[f"{side}_people"] for side in ("old", "new"))
         shown = " -> ".join(f"{round(n):+,}".replace("+0", "0") for n in people if n is not None)
         cells = ratios(gap), figures(gap, "change"), interval(gap), *[shown] * counted
-        table.append([_stage(gap["stage"]), *cells, "moved" if entry["moved"] else ""])
-    yield from _columns(table, right=range(1, 4 + counted))
+        table.append([stage_cell(gap["stage"]), *cells, "moved" if entry["moved"] else ""])
+    yield from aligned(table, right=range(1, 4 + counted))
 
 
 def _mix(found: "Comparison") -> Iterator[str]:

@@ -6,24 +6,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
 from fairpath.disclosure.published import UNMASKED, Published
-from fairpath.names import ALL, END_TO_END, VERDICTS
+from fairpath.names import ALL, VERDICTS
 from fairpath.outputs.caveats import STRATUM_CAUTION
+from fairpath.outputs.lines import VERDICT_STYLES, aligned, stage_cell
 from fairpath.outputs.reader import part_name
 from fairpath.outputs.sentences import figure, span
 from fairpath.outputs.story import Story, cases_covered, no_verdict, tell
 from fairpath.wording import inert, listing, percent
 
-_STYLES = {
-    "breaches": "bold red",
-    "inconclusive": "yellow",
-    "meets": "green",
-    "not_assessable": "dim",
-}
 _MOST_ROWS = 5
 _MOST_WARNINGS = 8
 _MASKED = "masked"
@@ -58,22 +52,6 @@ def summary(audit: Published) -> list[Text]:
     return [line for section in sections if section for line in [*section, Text()]][:-1]
 
 
-def _columns(rows: Sequence[Sequence[str]], right: Sequence[int]) -> Iterator[Text]:
-    """Rows padded to line up. The first is the header."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for number, row in enumerate(rows):
-        line = Text(no_wrap=True)
-        for place, (cell, width) in enumerate(zip(row, widths, strict=True)):
-            gap = " " * (width - cell_len(cell))
-            padded = gap + cell if place in right else cell + gap
-            line.append(
-                f"  {padded}",
-                _STYLES.get(cell, "") if number and not place else "" if number else "dim",
-            )
-        line.rstrip()
-        yield line
-
-
 def _ledger(story: Story) -> Iterator[Text]:
     reader, gap = story.reader, story.gap
     if gap is None:
@@ -94,19 +72,15 @@ def _ledger(story: Story) -> Iterator[Text]:
         people = (
             "-" if np.isnan(gap.people[at]) else f"{round(gap.people[at]):+,}".replace("+0", "0")
         )
-        rows.append([_stage(stage), *rates, figure(gap.ratio[at]), interval, people])
-    yield from _columns(rows, right=(1, 2, 3, 4, 5))
-
-
-def _stage(stage: str) -> str:
-    return "end to end" if stage == END_TO_END else inert(stage, 30)
+        rows.append([stage_cell(stage), *rates, figure(gap.ratio[at]), interval, people])
+    yield from aligned(rows, right=(1, 2, 3, 4, 5))
 
 
 def _checks(audit: Published) -> Iterator[Text]:
     if audit.verdict is None:
         yield Text(f"No verdict: {no_verdict(audit)}.", "dim")
     else:
-        yield Text("Verdict: ", "bold").append(audit.verdict, _STYLES[audit.verdict])
+        yield Text("Verdict: ", "bold").append(audit.verdict, VERDICT_STYLES[audit.verdict])
     for check in audit.contract.checks:
         rows = audit.checks.filter(pl.col("check_name") == check.name)
         tally = [
@@ -148,7 +122,7 @@ def _troubles(rows: pl.DataFrame) -> Iterator[Text]:
         ]
     ]
     table += [_check_row(row) for row in rows.head(_MOST_ROWS).iter_rows(named=True)]
-    yield from _columns(table, right=(4, 5, 6))
+    yield from aligned(table, right=(4, 5, 6))
     if rows["adjusted"][0]:
         yield Text(f"  {STRATUM_CAUTION}")
     if rows.height > _MOST_ROWS:
@@ -174,7 +148,7 @@ def _check_row(row: dict[str, Any]) -> list[str]:
     names = [inert(row[column] or "-", 32) for column in ("group_name", "compared_with")]
     if part := part_name(row):
         names[0] += f" ({part})"
-    return [row["verdict"], *names, _stage(row["stage"]), *figures]
+    return [row["verdict"], *names, stage_cell(row["stage"]), *figures]
 
 
 def warnings(audit: Published, most: int = _MOST_WARNINGS) -> Iterator[Text]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from rich.text import Text
 
-from fairpath.outputs.terminal import _columns, as_text
+from fairpath.outputs.lines import aligned
+from fairpath.outputs.terminal import as_text
 from fairpath.replay.verdicts import Rule
 from fairpath.wording import inert, listing, percent
 
@@ -27,7 +28,7 @@ def table(rows: Sequence[Row], left: Cells, right: Cells) -> Iterator[Text]:
         if any(cell is not None for cell in cells):
             to_right += [len(columns)] * (heading in right)
             columns.append([heading, *map(_cell, cells)])
-    return _columns(list(zip(*columns, strict=True)), to_right)
+    return aligned(list(zip(*columns, strict=True)), to_right)
 
 
 def _cell(value: str | int | None) -> str:

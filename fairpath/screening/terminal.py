@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 from rich.text import Text
 
-from fairpath.outputs.terminal import _STYLES, _columns
+from fairpath.outputs.lines import VERDICT_STYLES, aligned
 from fairpath.screening.figures import Share, Usage
 from fairpath.screening.question import CATEGORIES, SEVERITIES
 from fairpath.wording import counted, inert, listing, percent, quoted
@@ -90,7 +90,7 @@ def _errors(texts: pl.DataFrame) -> Iterator[Text]:
     if kinds.height:
         yield Text("Not judged", "bold yellow")
         rows = [[kind, f"{n:,}", f"{row:,}", detail] for kind, n, row, detail in kinds.rows()]
-        yield from _columns([["error", "texts", "first row", "what happened"], *rows], (1, 2))
+        yield from aligned([["error", "texts", "first row", "what happened"], *rows], (1, 2))
 
 
 def _agreement(result: Screening) -> Iterator[Text]:
@@ -103,14 +103,14 @@ def _agreement(result: Screening) -> Iterator[Text]:
     shares["false positive rate"] = result.agreement.false_positive_rate
     rows = [[n, f"{s.count:,} of {s.of:,}", _percent(s.value), _span(s)] for n, s in shares.items()]
     header = ["measure", "texts", "value", f"{result.confidence * 100:g}% interval"]
-    yield from _columns([header, *rows], (1, 2, 3))
+    yield from aligned([header, *rows], (1, 2, 3))
 
 
 def _verdict(result: Screening) -> Iterator[Text]:
     if result.verdict is None or result.max_share is None:
         yield Text("No verdict: no --max-share was set.", "dim")
         return
-    yield Text("Verdict: ", "bold").append(result.verdict, _STYLES[result.verdict])
+    yield Text("Verdict: ", "bold").append(result.verdict, VERDICT_STYLES[result.verdict])
     if result.verdict == "not_assessable":
         return
     what = "The share flagged" if result.basis == "point" else "The whole interval"
