@@ -23,4 +23,5 @@ def uneven(tables: Sequence[pl.DataFrame]) -> list[bool]:
 
 def _against_the_rest(table: pl.DataFrame) -> Floats:
     x, n = (table[name].to_numpy().astype(float) for name in "xn")
-    return np.nan_to_num(fisher(Sample(x, n), Sample(x.sum() - x, n.sum() - n)), nan=1.0)
+    p = fisher(Sample(x, n), Sample(x.sum() - x, n.sum() - n))
+    return np.where(np.isnan(p), 1.0, p)

@@ -16,6 +16,7 @@ import fairpath as fp
 from fairpath import pipeline
 from fairpath.contract.load import load_contract
 from fairpath.synthetic import CREDIT
+from tests.counting import inside_logs
 
 FIXTURES = Path(__file__).parents[2] / "data" / "fixtures"
 
@@ -102,6 +103,15 @@ def sampled_log():
 @pytest.mark.parametrize(("log", "contract"), [(awkward_log, AWKWARD), (sampled_log, SAMPLED)])
 def test_a_spark_frame_gives_the_same_tables(spark, log, contract):
     assert_same(fp.audit(distributed(spark, log()), contract), fp.audit(log(), contract))
+
+
+def test_many_values_a_window_and_events_give_the_same_tables_inside_a_stage(spark):
+    log, window = inside_logs.cases(6500), {"since": "2025-01-03", "until": "2025-03-20"}
+    events = distributed(spark, inside_logs.as_events(log))
+    at_home = fp.audit(log, inside_logs.CONTRACT, **window).tables
+    assert at_home["measures"]["resolution"].max() > 0
+    on_spark = fp.audit(events, inside_logs.FOR_EVENTS, **window).tables
+    inside_logs.assert_same_tables(dict(on_spark), dict(at_home), exact=False)
 
 
 @pytest.mark.parametrize("name", ["credit.parquet", "hiring.csv", "benefits.csv"])
