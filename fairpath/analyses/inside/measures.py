@@ -40,7 +40,7 @@ def look_at_measure(seen: Seen, located: Located) -> None:
 
     def thin(beyond: Floats | Ints) -> Bools:
         """Whether a quantile has too few cases beyond it to be published."""
-        return (size > 0) & (beyond < least) & (least > 1)
+        return np.asarray((size > 0) & (beyond < least) & (least > 1))
 
     middle = summaries.quantile(values, cases, 0.5)
     average = partial(summaries.mean, values, cases, numbers.shape)

@@ -62,7 +62,8 @@ class Numbers:
     @quietly
     def ceilings(self) -> Floats:
         """For each point, a number that none of those moved down to it exceeds."""
-        return self.points + self.resolution * 10 ** np.floor(np.log10(np.abs(self.points)))
+        decade = 10 ** np.floor(np.log10(np.abs(self.points)))
+        return np.asarray(self.points + self.resolution * decade)
 
     def moved_to(self, point: float) -> bool:
         """Whether some number lay above this point, and was moved down to it."""
@@ -89,4 +90,4 @@ class Numbers:
         if self.grid is None:
             return np.broadcast_to(self.points, (len(self.located.counts.groups), len(self.points)))
         sums = self._summed(self.located.rows[TOTAL].to_numpy(), rows)
-        return np.fmax(sums / self.histogram(rows), self.points)
+        return np.asarray(np.fmax(sums / self.histogram(rows), self.points))

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpath.names import RELIABLE_FROM
 from fairpath.rollup.groups import Bools, Ints
@@ -50,7 +52,7 @@ class _Slices:
             keys, which = np.unique(which, return_inverse=True)
         else:
             keys = np.arange(which.max() + 1)
-        return cls(columns, sizes, keys, Sample(*(np.bincount(which, c) for c in cases)))
+        return cls(columns, sizes, keys, summed(which, *cases))
 
     def conditions(self, place: int) -> Conditions:
         values = np.unravel_index(self.keys[place], self.sizes)
@@ -58,6 +60,11 @@ class _Slices:
 
     def find(self, values: tuple[int, ...]) -> Sample:
         return self.cases.at(self.keys.searchsorted(np.ravel_multi_index(values, self.sizes)))
+
+
+def summed(which: Ints, better: NDArray[Any], entered: NDArray[Any]) -> Sample:
+    """For each value of `which`."""
+    return Sample(*(np.bincount(which, each).astype(float) for each in (better, entered)))
 
 
 def inside(codes: Ints, conditions: Conditions) -> Bools:

@@ -5,7 +5,7 @@ import polars as pl
 
 from fairpath.analyses.inside.seen import Seen
 from fairpath.analyses.inside.shares import Share, rates_of, yardsticks
-from fairpath.analyses.inside.slice_search import Found, inside, search
+from fairpath.analyses.inside.slice_search import Found, inside, search, summed
 from fairpath.analyses.inside.summary import with_interval
 from fairpath.analyses.table import Figures, Table, beside, build, grid, key_columns, named
 from fairpath.paths.groups import named_values
@@ -25,7 +25,7 @@ def look_for_slices(seen: Seen, located: Located) -> None:
 
     def outcomes(stage: int) -> Sample:
         better = exits == stage if contract.selection_is == "burden" else exits > stage
-        return Sample(*(np.bincount(kind, located.cases * c) for c in (better, exits >= stage)))
+        return summed(kind, located.cases * better, located.cases * (exits >= stage))
 
     stages = list(map(outcomes, range(slots.end)))
     found = search(kinds, stages, float(contract.confidence), contract.disclosure.min_count)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -64,10 +65,10 @@ class Pairs:
     def judge(
         self, too_few: Bools, unsettled: Mapping[str, Bools], confidence: float, parts: int = 1
     ) -> tuple[Ints, Floats]:
-        """Each pair's place in OUTCOMES, and how far within the threshold its value is."""
+        """Each pair's place in OUTCOMES, and a margin that is least for the worst value."""
         z = critical_z(confidence)
         room, value = self.room(z), self.shown(z).value
-        tests = {"too few": too_few, "undefined": np.isnan(value), **unsettled}
+        tests: dict[str, Any] = {"too few": too_few, "undefined": np.isnan(value), **unsettled}
         broken, kept = (room.most < 0).any(axis=0), (room.least >= 0).all(axis=0)
         if self.check.basis == "point":
             tests |= {"value beyond": broken, "value within": kept}
@@ -81,7 +82,7 @@ class Pairs:
                 "corrected": beyond,
                 "no spread": np.isnan(room.low).any(axis=0),
             }
-        margin = {"max_difference": -np.abs(value)}.get(
-            self.check.rule, value if self.check.rule.startswith("min") else -value
-        )
-        return first_outcome(tests | {"unfinished": ~broken & ~kept}), margin
+        figure = np.abs(value) if self.check.rule == "max_difference" else value
+        margin = figure if self.check.rule.startswith("min") else -figure
+        tests["unfinished"] = ~broken & ~kept
+        return first_outcome(tests), margin
