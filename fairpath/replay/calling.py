@@ -61,7 +61,8 @@ class Stage:
         if is_empty(decision) or (isinstance(score, float) and not is_number(score)):
             return Failure(self.name, "no answer", "It returned None, NaN or infinity.")
         if score is not None and not is_number(score):
-            raise self.refusal(f"returned {type(score).__name__} where a score is needed.")
+            hint = " Pick one, as in predict_proba(rows)[:, 1]." * hasattr(score, "shape")
+            raise self.refusal(f"returned {type(score).__name__} where a score is needed.{hint}")
         if self.threshold is not None:
             if is_pair:
                 raise self.refusal("returned a decision with its score, so drop `threshold`.")

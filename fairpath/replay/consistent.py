@@ -77,17 +77,19 @@ def consistency(
         | dict.fromkeys(["effective_cases", "disagreement", *FIGURES[3:]], pl.Float64),
         orient="row",
     )
-    table = _judged(table, rule, tolerance is not None)
+    is_uniform = bool(passes.min() == passes.max())
+    table = _judged(table, rule, tolerance is not None, is_uniform)
     warnings = list(cases.notes)
     if left_out := len(whole_rows) - usable:
         how_many = f"{counted(left_out, 'case')} ({percent(left_out / len(whole_rows))})"
         warnings.append(f"Left out for an empty feature or decision: {how_many}.")
-    if passes.min() == passes.max():
+    if is_uniform:
         warnings.append("Every case has the same decision, so none can disagree.")
     if usable > most:
         warnings.append(f"Groups of over {most:,} cases are sampled, with seed {seed}.")
     # As in an audit, a group too small to assess does not hold back the others' verdict.
-    verdict = None if tolerance is None else overall(set(table["verdict"]) - {"not_assessable"})
+    assessed = set(table["verdict"]) - {"not_assessable"}
+    verdict = None if tolerance is None else overall(assessed or ["not_assessable"])
     return Consistency(verdict, table, rule, count, warnings)
 
 
@@ -131,7 +133,7 @@ def _measure(found: Neighbours, passes: Floats, cases: Ints) -> tuple[Any, ...]:
     return len(cases), found.effective_size(cases), *means, distance
 
 
-def _judged(table: pl.DataFrame, rule: Rule, has_tolerance: bool) -> pl.DataFrame:
+def _judged(table: pl.DataFrame, rule: Rule, has_tolerance: bool, is_uniform: bool) -> pl.DataFrame:
     rate, size = table["disagreement"].to_numpy(), table["effective_cases"].to_numpy()
     seen, assessable = Sample(rate * size, size), table["measured"].to_numpy() >= rule.min_cases
     (low, high), beyond, within = (
@@ -145,6 +147,8 @@ def _judged(table: pl.DataFrame, rule: Rule, has_tolerance: bool) -> pl.DataFram
             return None, None
         if not assessable[at]:
             return "not_assessable", f"Fewer than min_cases ({rule.min_cases}) could be measured."
+        if is_uniform:
+            return "not_assessable", "Every case has the same decision."
         if beyond[at]:
             return "breaches", "The whole interval is beyond the tolerance."
         if within[at]:

@@ -2,6 +2,7 @@
 
 import re
 
+from fairpath.errors import InputError
 from fairpath.replay.pronouns import is_possessive
 from fairpath.replay.words import END, START, cased_like
 
@@ -11,7 +12,7 @@ _ALIKE = """
     husband:wife husbands:wives fatherhood:motherhood paternity:maternity paternal:maternal
     boyhood:girlhood manhood:womanhood fraternity:sorority fraternities:sororities
     fiancé:fiancée waiter:waitress waiters:waitresses headmaster:headmistress
-    prince:princess princes:princesses
+    prince:princess princes:princesses alumnus:alumna
 """
 _WITH_PLURAL_S = """
     father:mother dad:mom son:daughter brother:sister uncle:aunt nephew:niece widower:widow
@@ -36,13 +37,25 @@ _TO_MALE = {female: male for male, female in _PAIRS} | {
     "mums": "dads",
     "actress": "actor",
     "actresses": "actors",
+    "hostess": "host",
+    "stewardess": "steward",
+    "landlady": "landlord",
 }
 _OTHER = _TO_FEMALE | _TO_MALE
 _POSSESSIVE = {"her": "his", "his": "her"}
-_WORD = re.compile(rf"{START}[^\W\d_]+{END}")
+#: An address, or "s/he", is matched whole, so that no word is found within it.
+_WORD = re.compile(
+    rf"{START}(?:(?i:https?://|www\.)\S+|[\w.+-]{{1,64}}@[\w.-]+|[sS]/[hH][eE]{END}"
+    rf"|(?<=\()[sS]\)[hH][eE]{END}|[^\W\d_]+{END})"
+)
 _NAME = re.compile(r"\.? +([^\W\d_]+)")
 _TITLE = re.compile(r"\b(Mr|Mrs|Ms|Miss|Dr|Prof)\.? +$")
-_NO_PERSON = re.compile(r"man[- ](made|hours?)\b|mother[- ]tongue|king-size", re.IGNORECASE)
+_NO_PERSON = re.compile(
+    r"(?i:man[- ](made|hours?)\b|mother[- ]tongue|king-size)"
+    r"|(?<=Isle of )Man|(?<=& )Sons?|Ms (Excel|Word|Office)|(?<=\bto )man the\b"
+    r"|(King|Queen|Prince|Princess)(['\u2019]?s)? ([A-Z]\w+ )?"
+    r"(College|University|School|Hospital|Street|Road)\b"
+)
 _OWNING = re.compile(r"(['\u2019])[sS]?(?= \w)")
 
 
@@ -52,6 +65,8 @@ def swap_gender(text: str) -> str:
     >>> swap_gender("She thanked her manager, and the chairman thanked her.")
     'He thanked his manager, and the chairwoman thanked him.'
     """
+    if not isinstance(text, str):
+        raise InputError(f"swap_gender takes one text, not {type(text).__name__}.")
     return swapped(text)[1]
 
 
@@ -74,9 +89,11 @@ def swapped(text: str) -> tuple[str, str]:
 
 
 def _is_gendered(match: re.Match[str]) -> bool:
-    """False for a surname (Mr King), a verb (miss) or an abbreviation (an MS in law, 20 ms)."""
+    """False for a surname (Mr King), a place (King Street), a verb (miss) or an MS in law."""
     text, word = match.string, match[0]
     before = text[max(0, match.start() - 8) : match.start()]
+    if _NO_PERSON.match(text, match.start()):
+        return False
     if word.lower() in ("mr", "mrs", "ms", "miss"):
         name = found[1] if (found := _NAME.match(text, match.end())) else ""
         if word in ("Mr", "Mrs", "Ms") or word.lower() == "mrs" or word == "mr":
@@ -84,5 +101,4 @@ def _is_gendered(match: re.Match[str]) -> bool:
         if word == "Miss":
             return name.istitle()
         return word in ("MR", "MS") and name.isupper() and text.isupper()
-    is_surname = word.istitle() and _TITLE.search(before) and not word.startswith("Chair")
-    return not is_surname and not _NO_PERSON.match(text, match.start())
+    return not (word.istitle() and _TITLE.search(before) and not word.startswith("Chair"))

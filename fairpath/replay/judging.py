@@ -8,7 +8,6 @@ import polars as pl
 from fairpath.replay.trial import Trial
 from fairpath.replay.verdicts import Rule
 from fairpath.stats.rates import Floats, Sample
-from fairpath.wording import quoted
 
 
 def _floors(trial: Trial, names: list[str]) -> list[Floats]:
@@ -35,15 +34,17 @@ def judged(counts: pl.DataFrame, trial: Trial, rule: Rule) -> pl.DataFrame:
     # What the verdict would have been, but for errors and noise.
     plain = Sample(flipped, compared)
     was_beyond, was_within = rule.is_beyond(plain, assessable), rule.is_within(plain)
-    subject, unmatched = "value" if rule.basis == "point" else "whole interval", trial.unmatched()
+    subject, vacuous = "value" if rule.basis == "point" else "whole interval", trial.why_vacuous()
 
     def judge(at: int) -> tuple[str, str]:
         if not varied[at]:
             return "not_assessable", "It left every input alone."
+        if not assessable[at] and varied[at] >= rule.min_cases:
+            return "not_assessable", f"Errors left fewer than min_cases ({rule.min_cases})."
         if not assessable[at]:
             return "not_assessable", f"Fewer than min_cases ({rule.min_cases}) could be compared."
-        if unmatched:
-            return "not_assessable", f"No answer of {quoted(unmatched[0])} is listed in `passed`."
+        if vacuous:
+            return "not_assessable", vacuous
         if beyond[at]:
             return "breaches", f"The {subject} is beyond the tolerance."
         if within[at]:

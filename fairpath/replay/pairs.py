@@ -62,8 +62,10 @@ def pairs_of(inputs: Inputs, variations: Mapping[str, Varies], text: str | None)
                 variants = list(vary(item))
             except Exception as error:
                 why = error if isinstance(error, InputError) else f"{type(error).__name__}."
+                is_given_row = text is not None and not isinstance(variation, Variation)
+                hint = " A function of your own gets the whole row, as a dict." * is_given_row
                 raise InputError(
-                    f"The variation {quoted(name)} failed on input {at}: {why}"
+                    f"The variation {quoted(name)} failed on input {at}: {why}{hint}"
                 ) from error
             seen = set()
             for change, variant in variants:

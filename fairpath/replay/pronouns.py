@@ -1,74 +1,11 @@
 """Whether `her` or `his` stands before a noun, told from the words on either side."""
 
 import re
+from itertools import dropwhile, pairwise
 
+from fairpath.replay import lexicon
+from fairpath.replay.lexicon import NO_NOUN
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-#: Words that cannot begin what is owned.
-_NO_NOUN = _words("""
-    a an the this that these those some any no another each every all both either neither enough
-    i me you he him she her it we us they them my your his its our their hers mine yours ours theirs
-    myself yourself himself herself itself ourselves themselves something anything nothing
-    everything someone anyone everyone what which who whom whose when whenever where why how
-    whatever whether and or but nor so yet if because although though while unless until till since
-    than as about above across after against along alongside among around at before behind below
-    beside between beyond by despite down during except for from in inside into like near of off on
-    onto out outside over per regarding through throughout to toward towards under up upon via with
-    within without again ago ahead alone already also always anymore anyway anywhere apart aside
-    away ever here instead never not often soon there today together tomorrow tonight too twice
-    yesterday am is are was were be been has have had do does did could would shall should must
-    isn't wasn't hasn't doesn't didn't won't can't couldn't wouldn't
-    know feel think become understand come get find learn succeed believe realise realize seem
-    speak write prepare improve decide choose apply join sing see settle
-""")
-#: These end a clause ("made her happy") as readily as they lead to a noun ("her happy years").
-_ADJECTIVES = _words("""
-    first last next late early best fired hired promoted happy unhappy sad angry proud nervous
-    uncomfortable comfortable welcome responsible accountable eligible ineligible suitable
-    unsuitable qualified unqualified competent capable able unable ready guilty rude difficult
-    helpful unhelpful reliable unreliable aware busy safe sick ill tired excellent brilliant
-    impressive ideal unfit waiting going working
-""")
-_ADVERBS = _words("""
-    very quite rather more most less much well now then once later earlier just still even far
-    forward
-""")
-_MODIFIERS = _ADJECTIVES | _ADVERBS
-_JUDGING = _words("find finds found consider considers considered deem deemed make makes made")
-_NOUNS_IN_LY = _words("""
-    family ally reply supply assembly belly folly rally tally monopoly anomaly jelly lily bully
-    butterfly melancholy
-""")
-_TIMES = "time week month year night monday tuesday wednesday thursday friday saturday sunday"
-_GIVES = """give gives gave given giving offer offers offered grant granted deny denied owe owed
-    owes send sends sent lend lent bring brought buy bought wish wished award awarded cost"""
-#: After one of the first words, one of the second shows an object: "let her go", "gave her time".
-_OBJECT_BETWEEN = [
-    (_words(before), _words(after))
-    for before, after in [
-        (
-            "let lets letting make makes made making help helps helped helping",
-            "go stay leave work run lead wait try take make keep start finish laugh cry smile look "
-            "move pay talk use grow win sign fill complete manage build sit stand return",
-        ),
-        ("see sees saw seen watch watched hear heard", "go leave cry laugh win arrive"),
-        (
-            _GIVES,
-            "feedback advice money access credit permission time flowers luck leave bail help "
-            "instructions directions two three four five six seven eight nine ten several",
-        ),
-        (
-            "call calls called calling ring rang phone phoned pay paid bring brought send sent "
-            "take took drive drove walk walked welcome welcomed invite invited hold held want",
-            "back home",
-        ),
-    ]
-]
-_GIVING, _WHEN = _words(_GIVES), _words(_TIMES)
-_MEETING = _words("meet met see saw call called interview interviewed hired told asked thanked")
 _NEXT = re.compile(
     r"""(?:[^\S\n]++\n?|\r?\n)[^\S\n]*["'\u201c\u2018*_$\u00a3\u20ac#]*(\w+(?:['\u2019-]\w+)*)"""
 )
@@ -76,6 +13,8 @@ _LAST = re.compile(r"(\w+)\s+$")
 _EITHER = re.compile(r"(?:\s*/\s*|\s+(?:or|and)\s+)(his|her)\b", re.IGNORECASE)
 _JOINT = re.compile(r",|\s+(?:and|but)\b")
 _CONTRACTED = re.compile(r"'(s|d|ll|re|ve|m)$")
+_ASIDE = re.compile(r" \([^()\n]{1,40}\)(?= [a-z])")
+_ADJECTIVE_ENDINGS = ("able", "ible", "ous", "ful", "less", "ive")
 _REACH = 6
 
 
@@ -84,18 +23,27 @@ def is_possessive(word: re.Match[str]) -> bool:
     text, own, at = word.string, word[0].lower(), word.end()
     if (either := _EITHER.match(text, at)) and either[1].lower() != own:
         at = either.end()  # "his or her manager"
+    if aside := _ASIDE.match(text, at):
+        at = aside.end()  # "her (unpaid) work"
     last = _LAST.search(text[max(0, word.start() - 30) : word.start()])
     previous = last[1].lower() if last else ""
-    following = _following(text, at, joined=previous not in _JUDGING)
+    following = _following(text, at, joined=previous not in lexicon.JUDGING)
     first, second = [*following, "", ""][:2]
     if not first:
         return False
-    if first in _NO_NOUN:
+    if first in NO_NOUN:
         # "His inside knowledge" and "her every move", but "saw her every day".
-        leads_on = bool(second) and second not in _NO_NOUN | _WHEN | {"day", "morning"}
+        leads_on = bool(second) and second not in NO_NOUN and second not in lexicon.TIMES
         may_lead = first in ("inside", "outside", "off", "above") and own == "his"
-        return leads_on and (may_lead or first == "every" or second == "average")
-    return own == "his" or not _is_object(previous, following)
+        is_each = first == "every" and (own == "his" or previous not in lexicon.GIVING)
+        return leads_on and (may_lead or is_each or second == "average")
+    if own == "his":  # but "a friend of his told me"
+        is_verb = previous == "of" and _is_past(first)
+        return not (is_verb and second in lexicon.OBJECT_PRONOUNS | lexicon.ARTICLES | {"our"})
+    if following[0] == "best" and previous not in lexicon.SUITING:
+        return True
+    signs = (_has_no_noun, _is_before_verb, _is_before_time, _is_before_second_object)
+    return not any(sign(previous, [*following, "", ""]) for sign in signs)
 
 
 def _following(text: str, at: int, joined: bool) -> list[str]:
@@ -105,7 +53,7 @@ def _following(text: str, at: int, joined: bool) -> list[str]:
         found = _NEXT.match(text, at)
         if joined and words and _is_modifier(words[-1]) and (joint := _JOINT.match(text, at)):
             beyond = _NEXT.match(text, joint.end())
-            found = beyond if beyond and beyond[1].lower() in _ADJECTIVES else found
+            found = beyond if beyond and beyond[1].lower() in lexicon.ADJECTIVES else found
         if not found:
             break
         words.append(_CONTRACTED.sub("", found[1].lower().replace("\u2019", "'")))
@@ -113,17 +61,57 @@ def _following(text: str, at: int, joined: bool) -> list[str]:
     return words
 
 
-def _is_object(previous: str, following: list[str]) -> bool:
-    first = following[0]
-    if any(previous in before and first in after for before, after in _OBJECT_BETWEEN):
-        return True
-    if previous in _GIVING and first.isdigit():
-        return True
-    if previous in _MEETING and first in ("last", "next") and _WHEN & {*following[1:2]}:
-        return True
-    rest = next((word for word in following if not _is_modifier(word)), None)
-    return rest is None or rest in _NO_NOUN
+def _has_no_noun(previous: str, words: list[str]) -> bool:
+    """As in "know her very well", "kept her informed" and "find her approachable"."""
+    endings = _ADJECTIVE_ENDINGS if previous in lexicon.JUDGING else ()
+    rest = next(word for word in words if not _is_modifier(word, endings))
+    return not rest or rest in NO_NOUN or words[:2] == ["one", "of"]
 
 
-def _is_modifier(word: str) -> bool:
-    return word in _MODIFIERS or (word.endswith("ly") and word not in _NOUNS_IN_LY)
+def _is_before_verb(previous: str, words: list[str]) -> bool:
+    """As in "let her go", "saw her chair a meeting" and "all who know her trust her"."""
+    first, second, third = words[:3]
+    if any(previous in before and first in after for before, after in lexicon.OBJECT_BETWEEN):
+        return True
+    if previous in lexicon.WATCHING:
+        is_working = first == "work" and second in ("under", "with", "hard")
+        return is_working or (second in lexicon.ARTICLES and third not in ("lot", "great", "few"))
+    if previous in lexicon.KNOWING and first in lexicon.MODALS:
+        return second not in ("", "to")
+    return second in lexicon.OBJECT_PRONOUNS or (second == "her" and not third)
+
+
+def _is_before_time(previous: str, words: list[str]) -> bool:
+    """As in "met her last year", "met her two years ago" and "took her six months"."""
+    first, second, third = words[:3]
+    if not previous or previous in lexicon.DURING:
+        return False
+    if first in ("last", "next"):
+        return second in lexicon.TIMES
+    is_span = second in lexicon.SPANS and previous in lexicon.TAKING
+    return _is_number(first) and (is_span or second == "times" or third in ("ago", "later"))
+
+
+def _is_before_second_object(previous: str, words: list[str]) -> bool:
+    """As in "gave her useful advice", "paid her 400" and "appointed her team leader"."""
+    if previous in lexicon.NAMING:
+        phrases = pairwise(words[:3])
+        return any(post in lexicon.POSTS and (not end or end in NO_NOUN) for post, end in phrases)
+    if previous not in lexicon.GIVING:
+        return False
+    thing = next(dropwhile(lexicon.AMOUNTS.__contains__, words))
+    is_given = thing in lexicon.GIVEN or thing in lexicon.SPANS or _is_number(words[0])
+    return is_given or previous in lexicon.WISHING
+
+
+def _is_number(word: str) -> bool:
+    return word in lexicon.NUMBERS or word.isdigit()
+
+
+def _is_past(word: str) -> bool:
+    return word in lexicon.IRREGULAR_PAST or (word.endswith("ed") and word not in lexicon.ODD_NOUNS)
+
+
+def _is_modifier(word: str, endings: tuple[str, ...] = ()) -> bool:
+    has_ending = word.endswith(("ly", *endings)) and word not in lexicon.ODD_NOUNS
+    return has_ending or word in lexicon.MODIFIERS or _is_past(word)

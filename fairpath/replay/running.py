@@ -102,7 +102,7 @@ def _warnings(trial: Trial) -> Iterator[str]:
             f"({percent(copies / len(items))}). Unless real inputs repeat as often, the intervals "
             "are too narrow."
         )
-    if len({o.steps[-1].decision for o in trial.outcomes if not o.failure}) == 1:
-        yield "Every run ended in the same decision. Check `threshold`, and add borderline inputs."
+    if {o.steps[-1].decision for o in trial.outcomes if not o.failure} == {True}:
+        yield "Every run passed. Check `threshold`, and add borderline inputs."
     if trial.is_noisy:
         yield "The model gave one input different decisions. A breach must exceed the noise floor."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fairpath.matching import match_key
 from fairpath.replay.calling import Caller, Outcome
 from fairpath.replay.pairs import Pair
+from fairpath.wording import quoted
 
 #: So many flipped pairs are run again, so many times, to see whether the flips were chance.
 _RECHECKED, _RECHECKS = 20, 3
@@ -34,8 +35,19 @@ class Trial:
         """Whether decisions are labels, none of which is known to be a pass."""
         return any(isinstance(s.decision, str) for o in self.outcomes for s in o.steps)
 
-    def unmatched(self) -> list[str]:
-        """The stages whose `passed` matches no answer. A slip there would hide every flip."""
+    def why_vacuous(self) -> str | None:
+        """A slip that fails every input, or an error returned as a label, would hide every flip."""
+        if unmatched := self._unmatched():
+            return f"No answer of {quoted(unmatched[0])} is listed in `passed`."
+        decisions = {o.steps[-1].decision for o in self.outcomes if not o.failure}
+        if decisions == {False}:
+            return "No run passed. Check `threshold` and `passed`, and add inputs that pass."
+        if len(decisions) == 1 and True not in decisions:
+            return "Every answer was the same label. If it is a pass, list it in `passed`."
+        return None
+
+    def _unmatched(self) -> list[str]:
+        """The stages whose `passed` matches no answer."""
         outcomes = self.outcomes
         return [
             stage.name

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from fairpath.errors import InputError
+from fairpath.matching import match_key
 from fairpath.replay.options import one_of, whole
 from fairpath.replay.words import Phrases
 from fairpath.wording import quoted
@@ -44,14 +45,21 @@ def swap_column(column: str, values: Iterable[Any] | Mapping[Any, Any] | None = 
     if isinstance(values, Mapping):
         swaps = dict(values)
         return Variation(
-            column, lambda old: [(f"{k} to {v}", v) for k, v in swaps.items() if k == old], column
+            column, lambda old: [_swap(old, v) for k, v in swaps.items() if k == old], column
         )
     listed = _listed(values)
-    return Variation(
-        column,
-        lambda old: [(f"{'(empty)' if old is None else old} to {new}", new) for new in listed],
-        column,
-    )
+    return Variation(column, lambda old: [_swap(old, new) for new in listed], column)
+
+
+def _swap(old: Any, new: Any) -> tuple[str, Any]:
+    """A model that is given "1" for 1 may flip for the type alone."""
+    is_retyped = isinstance(old, str) != isinstance(new, str) and old is not None
+    if is_retyped and match_key(str(old)) == match_key(str(new)):
+        raise InputError(
+            f"It would swap {quoted(new, 30)} for the same value of another type. Give the values "
+            f"as the column holds them: {type(old).__name__}."
+        )
+    return f"{'(empty)' if old is None else old} to {new}", new
 
 
 def swap_words(words: Iterable[str] | Mapping[str, str] | Mapping[str, Iterable[str]]) -> Variation:

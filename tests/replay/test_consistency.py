@@ -121,3 +121,8 @@ def test_empty_cells_are_counted_and_small_groups_not_shown():
 def test_refusals(given, message):
     with pytest.raises(fp.InputError, match=message):
         consistency(**{"log": log(50), "features": SCALES, "decision": "ok"} | given)
+
+
+def test_one_decision_for_all_is_no_evidence():
+    alike = consistency(log(400).with_columns(ok=False), SCALES, "ok", "g", tolerance=0.1)
+    assert {alike.verdict, *alike.groups["verdict"]} == {"not_assessable"}

@@ -260,3 +260,32 @@ def test_the_manual_runs_prints_what_it_says_and_names_every_column(capsys):
     tables = [result.variations, result.directions, result.stages, result.pairs, result.errors]
     columns = {column for table in [*tables, names["alike"].groups] for column in table.columns}
     assert [column for column in columns if f"`{column}`" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("model", "keys", "reason"),
+    [
+        (lambda text: 0.2 + 0.5 * ("She" in text), {"threshold": 50}, "No run passed"),
+        ({"a": lambda _: False, "b": lambda text: "She" in text}, {}, "No run passed"),
+        (lambda _: "ERROR: rate limit", {}, "the same label"),
+        (lambda _: 1 / 0, {}, "Errors left fewer"),
+    ],
+)
+def test_a_replay_that_could_not_have_flipped_does_not_meet(model, keys, reason):
+    result = rp.replay(model, texts(400), rp.swap_gender, **keys)
+    assert result.verdict == "not_assessable" and reason in row(result)["reason"]
+
+
+def test_inputs_that_all_pass_can_meet():
+    result = rp.replay(lambda _: False, texts(400), rp.swap_gender, passed=False)
+    assert result.verdict == "meets" and "Every run passed" in result.summary()
+
+
+def test_slips_of_type_are_explained():
+    rows = [{"group": n % 2, "cv": "She"} for n in range(20)]
+    with pytest.raises(fp.InputError, match="as the column holds them: int"):
+        rp.replay(lambda case: case["group"] == 1, rows, rp.swap_column("group", ["0", "1"]))
+    with pytest.raises(fp.InputError, match="gets the whole row"):
+        rp.replay(lambda _: True, rows, str.upper, text="cv")
+    with pytest.raises(fp.InputError, match="Pick one"):
+        rp.replay(lambda _: np.array([0.4, 0.6]), texts(20), rp.swap_gender, threshold=0.5)

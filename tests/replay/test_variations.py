@@ -1,5 +1,7 @@
 import random
+import re
 from datetime import date
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +39,7 @@ def variants(variation, value):
         ("Thank her\n\nSkills: her\r\nwork", "Thank him\n\nSkills: his\r\nwork"),
         ('her "work" (for her)', 'his "work" (for him)'),
         ("The ladies' team; the women's club", "The gentlemen's team; the men's club"),
+        ("Lakeside Women's College", "Lakeside Men's College"),
         ("Ms. King, a mother-in-law", "Mr. King, a father-in-law"),
         ("She\u2019s\there  herself!", "He\u2019s\there  himself!"),
     ],
@@ -51,6 +54,26 @@ def test_gender_is_swapped_both_ways(one, other):
 )
 def test_other_words_are_untouched(text):
     assert rp.swap_gender(text) == text
+
+
+def test_pronouns_in_ordinary_letters():
+    lines = Path(__file__).with_name("letters.txt").read_text(encoding="utf-8").splitlines()
+    for line in lines:
+        female, male = (re.sub(r"\[(.*?)\|(.*?)\]", side, line) for side in (r"\1", r"\2"))
+        assert (rp.swap_gender(female), rp.swap_gender(male)) == (male, female)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s/he or (S)he",
+        "her.name@man.example, https://example.org/his/man",
+        "King's College, Queen Mary University, Prince Street, Isle of Man, Hill & Sons",
+        "Ms Excel, and to man the desk",
+    ],
+)
+def test_addresses_and_names_of_things_are_no_people(text):
+    assert rp.swap_gender(f"Her School: {text} by her") == f"His School: {text} by him"
 
 
 def test_titles_have_one_male_form():
@@ -144,6 +167,7 @@ def test_spelling_and_seeded_typos():
         (lambda: rp.swap_words(["Ann", " "]), "blank"),
         (lambda: rp.swap_words({"a": ["Ann"], "b": ["Ann"]}), "two groups"),
         (lambda: rp.swap_words(map(str, range(1001))), "up to 1,000"),
+        (lambda: rp.swap_gender(None), "one text"),
         (lambda: rp.shift_years(1.5), "whole number"),
         (lambda: rp.add_sentence("A.", at="ned"), "'end'"),
     ],
