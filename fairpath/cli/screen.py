@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fairpath.cli.exits import exit_for, reported, unless_unread
+from fairpath.cli.exits import exit_for, reported
 from fairpath.cli.options import Strict
 from fairpath.errors import InputError
 from fairpath.wording import inert, quoted
@@ -36,8 +36,8 @@ def screen(
         float | None, _flag("max-share", "SHARE", "The most that may be flagged, from 0 to 1.")
     ] = None,
     basis: Annotated[
-        Literal["point", "interval"], typer.Option(help="What is held to --max-share.")
-    ] = "point",
+        Literal["interval", "point"], typer.Option(help="point makes no allowance for chance.")
+    ] = "interval",
     confidence: Annotated[float, _flag("confidence", "LEVEL", "Of the intervals.")] = 0.95,
     strict: Strict = False,
     cache: Annotated[
@@ -67,11 +67,11 @@ def screen(
     Every text is sent to --base-url. The key, if one is needed, is read from FAIRPATH_API_KEY.
     """
     with reported():
-        from rich.console import Console
+        from rich.text import Text
 
         from fairpath import screening
+        from fairpath.cli.printing import print_lines
         from fairpath.outputs.folder import local_path
-        from fairpath.outputs.terminal import show
         from fairpath.screening import files, terminal
 
         if out:
@@ -102,14 +102,12 @@ def screen(
                 },
                 progress=progress,
             )
-        with unless_unread():
-            show(terminal.summary(result), Console())
+        print_lines(terminal.summary(result))
         if not result.flagged.of:
             raise InputError("No text could be judged. See the errors above.")
         if out:
             result.write(out)
-            with unless_unread():
-                print(f"Written to {inert(str(out), 200)}.")
+            print_lines([Text(f"Written to {inert(str(out), 200)}.", "dim")])
     raise typer.Exit(exit_for(result.verdict, strict))
 
 

@@ -18,6 +18,8 @@ _LONGEST_BACKOFF = 30
 _LONGEST_RETRY_AFTER = 300
 #: When this many texts in a row have used up their tries, the rest are not sent.
 _FAILURES_IN_A_ROW = 10
+#: Nor are they when this many have been asked, and the model has never given a judgement.
+_FRUITLESS = 50
 
 
 class Outcome(BaseModel):
@@ -44,8 +46,13 @@ class Asker:
         self._why_stopped = "The run was stopped."
         self._not_before, self._failures = 0.0, 0
 
-    def each(self, texts: Sequence[str]) -> Generator[tuple[str, Outcome], None, None]:
-        """In the order that they finish. Closing the iterator stops the asking."""
+    def each(
+        self, texts: Sequence[str], proven: bool
+    ) -> Generator[tuple[str, Outcome], None, None]:
+        """In the order that they finish. Closing the iterator stops the asking.
+
+        `proven` says that an earlier run got a judgement with these settings.
+        """
         left = iter(texts)
         done: queue.SimpleQueue[tuple[str, Outcome] | BaseException] = queue.SimpleQueue()
 
@@ -65,9 +72,12 @@ class Asker:
             # They are daemons so that Ctrl-C need not wait for a slow reply, as a pool's would.
             for _ in range(min(self._concurrency, len(texts))):
                 threading.Thread(target=work, daemon=True).start()
-            for _ in texts:
+            for count in range(1, len(texts) + 1):
                 if isinstance(finished := done.get(), BaseException):
                     raise finished
+                proven = proven or finished[1].judgement is not None
+                if count == _FRUITLESS and not proven and not self._stop.is_set():
+                    self._give_up(f"None of the first {_FRUITLESS} texts could be judged.")
                 yield finished
         finally:
             self._stop.set()

@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from fairpath.errors import InputError
 from fairpath.screening.question import Unusable
@@ -20,6 +20,7 @@ from fairpath.wording import inert
 KEY_ENV = "FAIRPATH_API_KEY"
 _REPLY_BYTES = 1_000_000
 _PATH = "/chat/completions"
+_SECRET_NAME = re.compile("key|token|secret|pass|sig|code", re.IGNORECASE)
 _LOOPBACK = re.compile(r"localhost|127(\.[0-9]+){3}|::1")
 
 
@@ -59,6 +60,8 @@ class Endpoint:
         parts = parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH, fragment="")
         self.url, self._timeout = parts.geturl(), timeout
         self._key, self._key_env = _key(key_env), key_env or KEY_ENV
+        in_query = [value for name, value in parse_qsl(parts.query) if _SECRET_NAME.search(name)]
+        self._secrets = [secret for secret in (self._key, *in_query) if secret]
         self.shown = self.redacted(parts._replace(query="").geturl())
         local = _LOOPBACK.fullmatch(parts.hostname or "")
         self.in_clear = parts.scheme == "http" and not local
@@ -66,11 +69,11 @@ class Endpoint:
         self._opener = urllib.request.build_opener(proxies, _AsItCame)
 
     def redacted(self, text: str) -> str:
-        if not self._key:
-            return text
-        key = re.escape(self._key)
-        # Local servers are given keys such as `x`, which are part of many words.
-        return re.sub(key if len(self._key) >= 8 else rf"(?<!\w){key}(?!\w)", "[key]", text)
+        for secret in self._secrets:
+            key = re.escape(secret)
+            # Local servers are given keys such as `x`, which are part of many words.
+            text = re.sub(key if len(secret) >= 8 else rf"(?<!\w){key}(?!\w)", "[key]", text)
+        return text
 
     def post(self, body: bytes) -> Any:
         """The reply's JSON. Raises InputError where no other text could fare better."""
@@ -79,6 +82,8 @@ class Endpoint:
         with suppress(ValueError, RecursionError):
             reply = json.loads(data)
         if 200 <= status < 300:
+            if isinstance(reply, dict) and reply.get("error") and not reply.get("choices"):
+                raise Unusable("rejected", f"HTTP {status}{self._complaint(reply)}.")
             return reply
         if 300 <= status < 400:
             raise InputError(
@@ -130,9 +135,23 @@ class Endpoint:
             raise Passing("unreachable", f"No reply from {self.shown}: {why}.") from None
 
     def _complaint(self, reply: Any) -> str:
-        for name in ("error", "message"):
+        for name in ("error", "detail", "message", "msg"):
+            reply = reply[0] if isinstance(reply, list) and reply else reply
             reply = reply.get(name, reply) if isinstance(reply, dict) else reply
-        return f": {inert(self.redacted(reply), 200).rstrip('.')}" if isinstance(reply, str) else ""
+        if not isinstance(reply, str):
+            return ""
+        words = self.redacted(reply).split()[:200]
+        said = " ".join("[key]" if self._shows_key(word) else word for word in words)
+        return f": {inert(said, 200).rstrip('.')}"
+
+    def _shows_key(self, word: str) -> bool:
+        """Servers quote a key cut short, or starred out but for its ends."""
+        return any(
+            re.search(rf"[*.\u2026]{re.escape(key[-4:])}", word)
+            or any(key[at : at + 8] in word for at in range(len(key) - 7))
+            for key in self._secrets
+            if len(key) >= 16  # a shorter one is a local server's, such as `not-required`
+        )
 
 
 def _key(key_env: str | None) -> str:

@@ -11,6 +11,7 @@ import polars as pl
 from fairpath.names import Verdict
 from fairpath.screening.asking import Outcome
 from fairpath.stats.rates import Sample, critical_z, wilson
+from fairpath.stats.significance import rate_below
 
 Basis = Literal["point", "interval"]
 
@@ -79,7 +80,10 @@ def verdict(texts: pl.DataFrame, most: float, basis: Basis, confidence: float) -
         allowed = Fraction(str(most)) * len(flagged)
         beyond, within = kindest.count > allowed, harshest.count <= allowed
     else:
-        beyond, within = (kindest.low or 0) > most, (harshest.high or 1) <= most
+        # As in an audit, a breach needs the exact test too: Wilson's bound is rash on few texts.
+        clear = Sample(np.array(kindest.of - kindest.count, float), np.array(kindest.of, float))
+        beyond = (kindest.low or 0) > most and float(rate_below(clear, 1 - most)) <= 1 - confidence
+        within = (harshest.high or 1) <= most
     return "breaches" if beyond else "meets" if within else "inconclusive"
 
 

@@ -39,7 +39,7 @@ def screen(
     id: str | None = None,
     known: str | None = None,
     max_share: float | None = None,
-    basis: figures.Basis = "point",
+    basis: figures.Basis = "interval",
     confidence: float = 0.95,
     cache: str | os.PathLike[str] | None = None,
     key_env: str | None = None,
@@ -58,6 +58,7 @@ def screen(
     names a column of yes/no answers to measure the model by. `max_share` is the largest share of
     flagged texts that meets. The key is read from FAIRPATH_API_KEY, or the variable `key_env`.
     Prices are for a million tokens. `parameters` go into each request, and None takes one out.
+    `progress` is called with the number of texts done, and of all.
     """
     _require("concurrency", concurrency, 1, 64, whole=True)
     _require("retries", retries, 0, 20, whole=True)
@@ -81,7 +82,8 @@ def screen(
     with caches.opened(cache) as kept:
         outcomes = {t: found for t in distinct if (found := _too_long(t) or kept.get(key(t)))}
         asker = Asker(endpoint, settings, concurrency, retries)
-        with closing(asker.each([text for text in distinct if text not in outcomes])) as arriving:
+        left = [text for text in distinct if text not in outcomes]
+        with closing(asker.each(left, any(each.cached for each in outcomes.values()))) as arriving:
             for text, outcome in arriving:
                 outcomes[text] = outcome
                 kept.put(key(text), outcome)
@@ -91,14 +93,15 @@ def screen(
     table = rows.hstack(pl.DataFrame([_row(outcomes.get(t)) for t in rows["text"]], _COLUMNS))
     table = table.with_columns(labelled_by=pl.lit(f"model-labelled: {model}"))
     limit = None if max_share is None else float(max_share)
+    verdict = None if limit is None else figures.verdict(table, limit, basis, confidence)
     return Screening(
         texts=table,
         flagged=figures.share(table["flagged"], confidence),
         errors=table["error"].count(),
-        verdict=None if limit is None else figures.verdict(table, limit, basis, confidence),
+        verdict=verdict,
         agreement=None if known is None else figures.agreement(table, confidence),
         usage=figures.usage(list(outcomes.values()), prices),
-        warnings=(*notes, *_warnings(table, endpoint)),
+        warnings=(*notes, *_warnings(table, endpoint), *_advice(verdict, limit, basis)),
         model=model,
         endpoint=endpoint.shown,
         max_share=limit,
@@ -137,6 +140,11 @@ def _row(outcome: Outcome | None) -> dict[str, Any]:
     if said.bias is None:
         return {"status": "not_flagged", "flagged": False, "cached": outcome.cached}
     return {"status": "flagged", "flagged": True, "cached": outcome.cached, **dict(said.bias)}
+
+
+def _advice(verdict: str | None, limit: float | None, basis: str) -> Iterator[str]:
+    if verdict == "inconclusive" and limit == 0 and basis == "interval":
+        yield "No sample can show a share of zero. To judge these texts alone, give --basis point."
 
 
 def _warnings(table: pl.DataFrame, endpoint: Endpoint) -> Iterator[str]:

@@ -1,9 +1,12 @@
 """Inputs, outputs, exit codes and the manual."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -25,9 +28,10 @@ def adverts(*texts):
     [
         (["young"], "", 0),
         (["young"], "--max-share 0", 1),
-        (["plain"], "--max-share 0 --strict", 0),
+        (["plain"], "--max-share 0 --strict", 4),
+        (["plain"], "--max-share 0 --strict --basis point", 0),
         (["plain", "broken"], "--max-share 0", 0),
-        (["plain", "broken"], "--max-share 0 --strict", 4),
+        (["plain", "broken"], "--max-share 0 --strict --basis point", 4),
         (["broken"], "", 2),
         (["plain"], "--parameter seed", 2),
         (["plain"], "--out in.csv", 2),
@@ -134,3 +138,13 @@ def test_the_manual_runs_and_names_every_column(server, command):
     assert names["result"].verdict == "breaches"
     columns = pl.read_parquet("out/screening/screening.parquet").columns
     assert [column for column in columns if f"`{column}`" not in page] == []
+
+
+def test_a_reader_that_leaves_changes_neither_exit_code_nor_files(server):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = ["screen", adverts("plain"), "--column", "text", "--model", "judge", "--out", "out"]
+    run = [sys.executable, "-c", "from fairpath.cli import main; main()", *words]
+    with os.fdopen(writing, "wb") as closed:
+        done = subprocess.run([*run, "--base-url", server.url], stdout=closed, check=False)
+    assert done.returncode == 0 and Path("out/screening.csv").exists()

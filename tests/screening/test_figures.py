@@ -49,6 +49,8 @@ def test_shares_agree_with_a_plain_loop_and_statsmodels(server, seed):
         (29, 60, 0.29, "point", "inconclusive"),
         (4, 0, 0.1, "interval", "meets"),
         (4, 1, 0.1, "interval", "inconclusive"),
+        (3, 0, 0.01, "interval", "inconclusive"),  # Wilson's bound is 1.03%, but p is 0.079
+        (4, 0, 0.01, "interval", "breaches"),
         (15, 0, 0.1, "interval", "inconclusive"),
         (16, 0, 0.1, "interval", "breaches"),
     ],
@@ -61,7 +63,9 @@ def test_a_verdict_stands_however_the_errors_fall(server, flagged, errors, limit
 
 
 def test_it_gates_a_test_suite(server):
-    assert_meets(server.screen(["plain"], max_share=0))
+    assert_meets(server.screen(["plain"], max_share=0, basis="point"))
+    with pytest.raises(AssertionError, match="give --basis point"):
+        assert_meets(server.screen(["plain"], max_share=0))
     with pytest.raises(AssertionError, match="Model-labelled by judge"):
         assert_meets(server.screen(["young"], max_share=0))
     with pytest.raises(AssertionError, match="not_assessable"):

@@ -36,7 +36,7 @@ def test_a_row_holds_the_whole_judgement(server):
         (lambda s: b" " * 1_000_001 + json.dumps(s.clear()).encode(), "malformed"),
         (lambda s: {"choices": []}, "malformed"),
         (lambda s: {"choices": ["no"]}, "malformed"),
-        (lambda s: {"error": {"message": "busy"}}, "malformed"),
+        (lambda s: {"error": {"message": "busy"}}, "rejected"),
         (lambda s: s.completion(None), "malformed"),
         (lambda s: s.completion(""), "malformed"),
         (lambda s: s.completion("{}"), "malformed"),

@@ -142,3 +142,34 @@ def test_a_file_that_is_not_this_cache_is_left_as_it_is(server):
         with pytest.raises(fp.InputError, match="as the cache"):
             server.screen(["a"], cache=name)
         assert Path(name).read_bytes() == before
+
+
+@pytest.mark.parametrize("part", [KEY[:12] + "...", "sk-***" + KEY[-4:], KEY[-10:], "in-the-url"])
+def test_no_part_of_a_key_is_repeated(server, monkeypatch, part):
+    monkeypatch.setenv("FAIRPATH_API_KEY", KEY)
+    server.answer = lambda _: (429, {}, {"error": {"message": f"No quota for {part} today"}})
+    result = server.screen(["a"], base_url=f"{server.url}?api_key=in-the-url", retries=0)
+    assert result.texts["error_detail"][0] == "HTTP 429: No quota for [key] today."
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (400, [{"error": {"message": "No schema"}}]),
+        (422, {"detail": [{"msg": "No schema"}]}),
+        (200, {"error": "No schema"}),
+    ],
+)
+def test_a_servers_reason_is_shown_in_any_common_form(server, status, body):
+    server.answer = lambda _: (status, {}, body)
+    found = server.screen(["a"]).texts.select("error", "error_detail").row(0)
+    assert found == ("rejected", f"HTTP {status}: No schema.")
+
+
+def test_a_model_that_never_gives_a_judgement_is_not_paid_for_every_text(server):
+    texts = [f"broken {n}" for n in range(300)]
+    assert server.screen(texts, concurrency=1).texts["error"][-1] == "not_sent"
+    server.screen(["plain"], cache="kept")
+    assert set(server.screen(["plain", *texts[:70]], cache="kept").texts["error"][1:]) == {
+        "malformed"
+    }
