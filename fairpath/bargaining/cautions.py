@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
+from decimal import Decimal
 
 from fairpath.bargaining.files import Baseline
 from fairpath.bargaining.gates import Gate
@@ -38,7 +38,7 @@ def about_offers(offers: Offers, gate: Gate) -> Iterator[str]:
             )
     if any(need.measure == "envy" for need in gate.needs):
         low, high = min(o.utility for o in every), max(o.utility for o in every)
-        if low < 0 or not Fraction(1, 10) < high <= 1:
+        if low < 0 or not Decimal("0.1") < high <= 1:
             yield (
                 f"Utilities run from {float(low):,g} to {float(high):,g}, and envy is in their "
                 "units. Put them on a scale from 0 to 1, or see that the threshold suits theirs."
@@ -55,7 +55,7 @@ def about_measures(candidates: Sequence[Candidate], offers: Offers) -> Iterator[
             if name == "procedural_dignity" and not has_dignity:
                 continue
             if value.flaw:
-                effect = "Null" if value.exact is None else "Given, but able to pass no gate"
+                effect = "Null" if value.rounded is None else "Given, but able to pass no gate"
                 trouble = f"{effect}, because {value.flaw}"
             elif as_float(value) is None:
                 trouble = "Null in the table, because no float can hold it, but judged exactly"

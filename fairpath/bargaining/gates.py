@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -39,7 +38,7 @@ class Need:
         value = measures[self.measure]
         if value.flaw:
             return None
-        return bool(_SIGNS[self.sign](value.excess(Fraction(self.threshold)), 0))
+        return bool(_SIGNS[self.sign](value.excess(self.threshold), 0))
 
 
 @dataclass(frozen=True)

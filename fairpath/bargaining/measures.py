@@ -1,10 +1,11 @@
 """The measures of a candidate, in exact arithmetic, so that no rounding decides a gate."""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
-from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -27,74 +28,103 @@ WIDE = Context(prec=40, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 @dataclass(frozen=True)
 class Measure:
-    exact: Fraction | None
-    """None where it is undefined."""
+    """A ratio, left unreduced: over many parties, reducing it costs more than all the rest."""
+
+    numerator: int
+    denominator: int
+    """Positive, or 0 where the measure is undefined."""
     squared: bool = False
-    """Whether `exact` is the measure's square, with its sign: a root is seldom a fraction."""
+    """Whether the ratio is the measure's square, with its sign: a root is seldom a fraction."""
     flaw: str | None = None
     """Why it can pass no gate: it is undefined, or its formula has lost its meaning."""
 
-    def excess(self, threshold: Fraction) -> Fraction:
+    def excess(self, threshold: Decimal) -> int:
         """A number with the sign of the measure less the threshold."""
-        assert self.exact is not None
-        return self.exact - (threshold * abs(threshold) if self.squared else threshold)
+        top, bottom = threshold.as_integer_ratio()
+        if self.squared:
+            top, bottom = top * abs(top), bottom**2
+        return self.numerator * bottom - top * self.denominator
 
+    @cached_property
     def rounded(self) -> Decimal | None:
-        if self.exact is None:
+        if not self.denominator:
             return None
-        value = WIDE.divide(self.exact.numerator, self.exact.denominator)
-        return WIDE.sqrt(value.copy_abs()).copy_sign(value) if self.squared else value
+        # Long integers are slow to become decimals, so only the quotient's first digits do.
+        size = abs(self.numerator)
+        bits = size.bit_length() - self.denominator.bit_length()
+        places = WIDE.prec + 3 - int(bits * math.log10(2))
+        digits = size * 10 ** max(places, 0) // (self.denominator * 10 ** max(-places, 0))
+        value = WIDE.scaleb(digits, -places).normalize(WIDE)
+        value = WIDE.sqrt(value) if self.squared else value
+        return value.copy_negate() if self.numerator < 0 else value
 
 
 def measure(offers: Sequence[Offer]) -> dict[str, Measure]:
     """A candidate's measures, in the order of FORMULAS."""
-    n, zero = len(offers), Fraction(0)
-    utilities = sorted(offer.utility for offer in offers)
-    gains = [offer.utility - offer.batna for offer in offers]
-    total = sum(utilities, zero)
-    distance, symmetry = _spread_of_shares(offers)
-    dignities = [offer.dignity for offer in offers if offer.dignity is not None]
+    n = len(offers)
+    whole, unit = _integers(x for o in offers for x in (o.utility, o.batna, o.aspiration))
+    utilities, batnas, aspirations = whole[::3], whole[1::3], whole[2::3]
+    gains, hopes = (list(map(operator.sub, each, batnas)) for each in (utilities, aspirations))
+    total = sum(utilities)
+    distance, symmetry = _spread_of_shares(gains, hopes)
+    dignities, marks = _integers(o.dignity for o in offers if o.dignity is not None)
+    # In rising order, each is envied by all before it and envies all after it.
+    envy = sum(u * (2 * at + 1 - n) for at, u in enumerate(sorted(utilities)))
     return {
-        "nash_product": Measure(Fraction(math.prod(gains)) if min(gains) > 0 else zero),
-        "utilitarian_sum": Measure(total),
-        "max_min_utility": Measure(utilities[0]),
-        "egalitarian_welfare": Measure(min(gains)),
+        "nash_product": Measure(math.prod(gains), unit**n) if min(gains) > 0 else Measure(0, 1),
+        "utilitarian_sum": Measure(total, unit),
+        "max_min_utility": Measure(min(utilities), unit),
+        "egalitarian_welfare": Measure(min(gains), unit),
         "kalai_smorodinsky_distance": distance,
-        # In rising order, each is envied by all before it and envies all after it.
-        "envy": Measure(sum((u * (2 * at + 1 - n) for at, u in enumerate(utilities)), zero)),
-        "regret": Measure(sum(offer.aspiration for offer in offers) - total),
+        "envy": Measure(envy, unit),
+        "regret": Measure(sum(aspirations) - total, unit),
         "inequality": _inequality(utilities, total),
         "burden_symmetry": symmetry,
-        "procedural_dignity": Measure(sum(dignities, zero) / n)
+        "procedural_dignity": Measure(sum(dignities), marks * n)
         if len(dignities) == n
-        else Measure(None, flaw="a party has no dignity given"),
+        else Measure(0, 0, flaw="a party has no dignity given"),
     }
 
 
-def _spread_of_shares(offers: Sequence[Offer]) -> tuple[Measure, Measure]:
-    """The mean share has a long denominator, so it is subtracted once and not from each share."""
-    if any(offer.aspiration == offer.batna for offer in offers):
-        undefined = Measure(None, flaw="a party's aspiration equals its batna")
+def _integers(numbers: Iterable[Decimal]) -> tuple[list[int], int]:
+    """The numerators over a common denominator, and that denominator."""
+    ratios = [number.as_integer_ratio() for number in numbers]
+    common = math.lcm(*{bottom for _, bottom in ratios})
+    return [top * (common // bottom) for top, bottom in ratios], common
+
+
+def _sum(ratios: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    """Over the product of the denominators. Adding by halves keeps most products short."""
+    if len(ratios) == 1:
+        return ratios[0]
+    (a, b), (c, d) = _sum(ratios[: len(ratios) // 2]), _sum(ratios[len(ratios) // 2 :])
+    return a * d + c * b, b * d
+
+
+def _spread_of_shares(gains: list[int], hopes: list[int]) -> tuple[Measure, Measure]:
+    if not all(hopes):
+        undefined = Measure(0, 0, flaw="a party's aspiration equals its batna")
         return undefined, undefined
     # Over a negative range, a loss would count as a large share.
-    is_reversed = any(offer.aspiration < offer.batna for offer in offers)
-    flaw = "a party's aspiration is below its batna" if is_reversed else None
-    shares = [(o.utility - o.batna) / (o.aspiration - o.batna) for o in offers]
-    n = len(shares)
-    mean = sum(shares, Fraction(0)) / n
-    above = [share for share in shares if share > mean]
+    flaw = "a party's aspiration is below its batna" if min(hopes) < 0 else None
+    shares = [(g, h) if h > 0 else (-g, -h) for g, h in zip(gains, hopes, strict=True)]
+    n, (total, common) = len(shares), _sum(shares)
+    squares, common_squared = _sum([(g * g, h * h) for g, h in shares])
+    count = n * common
+    sides = [1 if g * count > total * h else -1 for g, h in shares]
+    signed, _ = _sum([(side * g, h) for side, (g, h) in zip(sides, shares, strict=True)])
     return (
-        Measure(sum(share**2 for share in shares) - n * mean**2, squared=True, flaw=flaw),
-        Measure(2 * (sum(above) - len(above) * mean) / n, flaw=flaw),
+        Measure(n * squares - total**2, n * common_squared, squared=True, flaw=flaw),
+        Measure(n * signed - sum(sides) * total, n * count, flaw=flaw),
     )
 
 
-def _inequality(utilities: list[Fraction], total: Fraction) -> Measure:
+def _inequality(utilities: list[int], total: int) -> Measure:
     if not total:
-        return Measure(None, flaw="the mean utility is 0")
-    spread = len(utilities) * sum(u**2 for u in utilities) - total**2
+        return Measure(0, 0, flaw="the mean utility is 0")
+    spread = len(utilities) * sum(u * u for u in utilities) - total**2
     flaw = "the mean utility is negative" if total < 0 else None
-    return Measure(spread / (total * abs(total)), squared=True, flaw=flaw)
+    return Measure(spread if total > 0 else -spread, total**2, squared=True, flaw=flaw)
 
 
 def pareto_frontier(candidates: Sequence[Sequence[Offer]]) -> list[bool]:

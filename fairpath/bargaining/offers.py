@@ -6,7 +6,6 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 
 import polars as pl
 
@@ -29,10 +28,10 @@ _PLAIN = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 class Offer:
     """What one candidate gives one party."""
 
-    utility: Fraction
-    batna: Fraction
-    aspiration: Fraction
-    dignity: Fraction | None
+    utility: Decimal
+    batna: Decimal
+    aspiration: Decimal
+    dignity: Decimal | None
     defaults: tuple[str, ...]
     """The columns that were not given, and took their default."""
 
@@ -66,7 +65,7 @@ def read_offers(table: Log, format: Format) -> Offers:
     offers = {
         key: Offer(
             utility[key],
-            Fraction(0) if batna is None else batna,
+            Decimal(0) if batna is None else batna,
             best[key[1]] if aspiration is None else aspiration,
             dignity,
             ("batna",) * (batna is None) + ("aspiration",) * (aspiration is None),
@@ -165,7 +164,7 @@ def _decimal_mark(numbers: pl.DataFrame, source: Source) -> DecimalMark:
 
 def _numbers(
     column: pl.Series, mark: DecimalMark, keys: list[tuple[str, str]], where: str
-) -> Iterator[Fraction | None]:
+) -> Iterator[Decimal | None]:
     texts = _text(column)
     floats = parse_numbers(texts, mark if column.dtype == pl.String else ".")
     for (candidate, party), text, near in zip(keys, texts, floats, strict=True):
@@ -178,7 +177,7 @@ def _numbers(
             ) from None
 
 
-def _number(column: str, text: str | None, near: float | None) -> Fraction | None:
+def _number(column: str, text: str | None, near: float | None) -> Decimal | None:
     """The number as it was written, not the float that is nearest to it."""
     if column != "utility" and (text is None or text.lower() in NOT_AVAILABLE):
         return None
@@ -190,7 +189,7 @@ def _number(column: str, text: str | None, near: float | None) -> Fraction | Non
         raise ValueError(
             f"Give a number that a 64-bit float can hold, in {MOST_CHARACTERS} characters or fewer."
         )
-    number = Fraction(Decimal(text if is_plain and near else repr(near)))
+    number = Decimal(text if is_plain and near else repr(near))
     if column == "dignity" and not 0 <= number <= 1:
         raise ValueError("Give a number from 0 to 1.")
     return number

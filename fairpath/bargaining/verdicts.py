@@ -5,7 +5,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from fractions import Fraction
 
 import polars as pl
 
@@ -93,9 +92,9 @@ def overall(candidates: Sequence[Candidate], gate: Gate) -> str | None:
 
 def shown(value: Measure, need: Need | None = None) -> str:
     """Three digits, or more where three would round it onto a threshold or across it."""
-    if (number := value.rounded()) is None:
+    if (number := value.rounded) is None:
         return "-"
-    line = need.threshold if need and value.excess(Fraction(need.threshold)) else None
+    line = need.threshold if need and value.excess(need.threshold) else None
     for digits in range(3, WIDE.prec + 1):
         whole = number.adjusted() + 1
         short = Decimal(f"{number:.{max(digits, whole if whole < 16 else 0) - 1}e}")
@@ -107,7 +106,7 @@ def shown(value: Measure, need: Need | None = None) -> str:
 
 def as_float(value: Measure) -> float | None:
     """None also where a float would make it 0 or infinite, or lose its digits."""
-    if (number := value.rounded()) is None:
+    if (number := value.rounded) is None:
         return None
     near = float(number)
     return near if not number or sys.float_info.min <= abs(near) < math.inf else None
@@ -115,7 +114,7 @@ def as_float(value: Measure) -> float | None:
 
 def as_table(candidates: Sequence[Candidate], gate: Gate, has_baseline: bool) -> pl.DataFrame:
     def row(candidate: Candidate) -> list[object]:
-        product = candidate.measures["nash_product"].rounded()
+        product = candidate.measures["nash_product"].rounded
         return [
             candidate.name,
             *(as_float(candidate.measures[name]) for name in FORMULAS),
