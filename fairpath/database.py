@@ -28,6 +28,17 @@ def connect(path: Path | None = None, *, read_only: bool = False) -> duckdb.Duck
     )
 
 
+def columns_held(database: duckdb.DuckDBPyConnection) -> dict[str, list[str]]:
+    """The columns of each table, by its name in lower case."""
+    return dict(
+        database.sql(
+            "select lower(table_name), list(column_name order by column_index) "
+            "from duckdb_columns() semi join duckdb_tables() using (table_oid) "
+            "where schema_name = 'main' and database_name = current_database() group by all"
+        ).fetchall()
+    )
+
+
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 

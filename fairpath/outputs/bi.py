@@ -33,12 +33,13 @@ def write_database(audit: Published, path: Path, at: datetime) -> None:
 
 def tables_of(audit: Published, at: datetime) -> dict[str, pl.DataFrame]:
     """`at` is in UTC."""
-    # Neither Arrow nor SQL can carry a NUL in a column's name.
-    tables = {
-        name: table.rename(lambda column: column.replace("\0", "\\x00"))
-        for name, table in audit.tables.items()
-    }
+    tables = {name: with_sql_names(table) for name, table in audit.tables.items()}
     return tables | {RUN: _run(audit, at)}
+
+
+def with_sql_names(table: pl.DataFrame) -> pl.DataFrame:
+    """Neither Arrow nor SQL can carry a NUL in a column's name."""
+    return table.rename(lambda column: column.replace("\0", "\\x00"))
 
 
 def _total(parts: Iterable[int | None]) -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fairpath.contract.model import Contract, digest
-from fairpath.database import identifier
+from fairpath.database import columns_held, identifier
 from fairpath.disclosure.published import Published
 from fairpath.errors import InputError
 from fairpath.outputs.bi import RUN, tables_of
@@ -19,8 +19,10 @@ from fairpath.wording import quoted
 
 FORMAT_VERSION = 1
 _MARKER = "fairpath_history"
-#: Sentences repeat the figures beside them, rounded, and may name the files that were read.
-_SENTENCES = ("reason", "message")
+#: Sentences repeat the figures beside them, rounded.
+_SENTENCES = {"checks": ["reason"], "quality": ["message"]}
+#: The data check whose figure is the log's age, which grows from day to day.
+_AGE = "export_is_fresh"
 _FLOATS = pl.selectors.float()
 
 
@@ -33,22 +35,11 @@ def append(audit: Published, path: Path) -> None:
     change(path, _vetting(path, masked=audit.masked), lambda database: _add(database, audit, path))
 
 
-def _tables(database: Database) -> dict[str, list[str]]:
-    """The columns of each table, the user's own too."""
-    return dict(
-        database.sql(
-            "select lower(table_name), list(column_name) from duckdb_columns() "
-            "semi join duckdb_tables() using (table_oid) "
-            "where schema_name = 'main' and database_name = current_database() group by all"
-        ).fetchall()
-    )
-
-
 def _vetting(path: Path, *, masked: bool) -> Callable[[Database], None]:
     name = quoted(path, 200)
 
     def vet(database: Database) -> None:
-        marks = database.table(_MARKER).pl().to_dicts() if _MARKER in _tables(database) else []
+        marks = database.table(_MARKER).pl().to_dicts() if _MARKER in columns_held(database) else []
         if len(marks) != 1 or not isinstance(marks[0].get("format_version"), int):
             raise InputError(f"{name} is a database, but no history of fairpath's. Use a new file.")
         if marks[0]["format_version"] > FORMAT_VERSION:
@@ -65,7 +56,7 @@ def _vetting(path: Path, *, masked: bool) -> Callable[[Database], None]:
 
 def _add(database: Database, audit: Published, path: Path) -> bool:
     """False if the history says all of this already."""
-    tables, held = tables_of(audit, datetime.now(UTC)), _tables(database)
+    tables, held = tables_of(audit, datetime.now(UTC)), columns_held(database)
     if foreign := [name for name in tables if "run_id" not in held.get(name, ["run_id"])]:
         raise InputError(
             f"{quoted(path, 200)} has a table {quoted(foreign[0])} that fairpath did not write, "
@@ -102,9 +93,13 @@ def _add(database: Database, audit: Published, path: Path) -> bool:
 def _fingerprint(run: pl.DataFrame, tables: Mapping[str, pl.DataFrame]) -> str:
     """Of everything but the floats, whose last digits may differ between machines."""
     exact = {
-        name: table.drop(_FLOATS).drop(_SENTENCES, strict=False).write_json()
+        name: table.drop(_FLOATS).drop(_SENTENCES.get(name, []), strict=False).write_json()
         for name, table in sorted(tables.items())
     }
+    if run["stopped"].item():
+        # It has no counts to tell it from another that was stopped by the same check.
+        failed = tables["quality"].filter(pl.col("check_name") != _AGE, status="failed")
+        exact[RUN] = run.select("input_rows").write_json() + failed.select("message").write_json()
     return digest([run.select("contract_hash", "since", "until", "verdict").write_json(), exact])
 
 
@@ -114,19 +109,22 @@ def _earlier(
     """The number of the run that this one repeats. Weights and scores show only in the floats."""
 
     def same(run_id: int, name: str) -> bool:
-        new = tables[name].select(_FLOATS)
+        timeless = f"check_name != '{_AGE}'" if name == "quality" else "true"
+        new = tables[name].filter(pl.sql_expr(timeless)).select(_FLOATS)
         if not new.width:
             return True
         if not set(new.columns) <= set(held.get(name, ())):
             return False
         columns = ", ".join(f"try_cast({identifier(each)} as double)" for each in new.columns)
-        query = f"select {columns} from {identifier(name)} where run_id = {run_id} order by rowid"
-        old = database.sql(query).pl()
+        old = database.sql(
+            f"select {columns} from {identifier(name)} "
+            f"where run_id = {run_id} and {timeless} order by rowid"
+        ).pl()
         return old.shape == new.shape and np.allclose(
             old.to_numpy(), new.to_numpy(), rtol=1e-9, atol=1e-10, equal_nan=True
         )
 
-    held = _tables(database)
+    held = columns_held(database)
     alike = database.execute("select run_id from run where fingerprint = ?", [fingerprint])
     return next((int(n) for (n,) in alike.fetchall() if all(same(n, t) for t in tables)), None)
 

@@ -3,10 +3,11 @@
 import duckdb
 import polars as pl
 
-from fairpath.database import connect
-from fairpath.disclosure.published import Published, Tables
+from fairpath.database import connect, identifier
+from fairpath.disclosure.published import Tables
 from fairpath.errors import InputError
-from fairpath.outputs.views import create_views
+from fairpath.outputs.bi import with_sql_names
+from fairpath.outputs.views import view_queries
 from fairpath.wording import inert, listing
 
 
@@ -15,9 +16,9 @@ def query(audit: Tables, sql: str) -> pl.DataFrame:
         raise InputError(f"A query is text, such as 'from gaps', not {type(sql).__name__}.")
     with connect() as database:
         for name, table in audit.tables.items():
-            named = table.rename(lambda column: column.replace("\0", "\\x00"))
-            database.from_arrow(named.to_arrow()).create(name)
-        create_views(database, masked=isinstance(audit, Published) and audit.masked)
+            database.from_arrow(with_sql_names(table).to_arrow()).create(name)
+        for _, name, view in view_queries(database):
+            database.execute(f"create view {identifier(name)} as\n{view}")
         # No file, extension or Python variable can be reached after this.
         database.execute("set python_enable_replacements = false")
         database.execute("set enable_external_access = false")

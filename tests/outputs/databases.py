@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -26,6 +27,7 @@ def published(cases=2000, seed=1, unmasked=False, **keys):
     return fp.audit(CREDIT.sample(cases, seed=seed), CREDIT.contract(), **keys)._publish(unmasked)
 
 
+@cache
 def hostile_audit():
     """Each text is a name, an attribute, a value and a stage."""
     log = pl.DataFrame(

@@ -86,8 +86,16 @@ def test_a_masked_population_is_not_in_the_run_table(tmp_path):
 
 @pytest.mark.parametrize("within", [[], ["region"]])
 def test_adding_a_views_counts_counts_each_case_once(within, tmp_path):
-    log = CREDIT.sample(3000, seed=4).with_columns(region=pl.int_range(3000) % 2)
-    audit = fp.audit(log, CREDIT.contract(), within=within)._publish(True)
+    row, refused = pl.int_range(3000), pl.col("review").eq_missing("failed")
+    log = CREDIT.sample(3000, seed=4).with_columns(
+        region=row % 2,
+        day=pl.when(row % 7 > 0).then(pl.date(2026, row % 3 + 1, 5)),
+        filed=refused,
+        won=pl.when(refused).then(row % 5 > 2),
+    )
+    more = {"period": {"column": "day"}, "appeals": {"filed": "filed", "overturned": "won"}}
+    audit = fp.audit(log, CREDIT.contract(), within=within, **more)._publish(True)
+    assert audit.ledger.filter(stage="appeals", group_name="Beacon")["people"].abs().min() > 0
     path = written(audit, tmp_path / "a.duckdb")
     selected = pl.col("review").eq_missing("passed")
     chosen, cells = log.filter(selected).height, log.drop_nulls("qualified")
@@ -106,6 +114,12 @@ def test_adding_a_views_counts_counts_each_case_once(within, tmp_path):
             assert rows(f"select sum(entered) from path_{by} where stage_order = 1") == [(3000,)]
             matrix = rows(f"select label, outcome, sum(cases) from confusion_{by} group by all")
             assert matrix == sorted(cells.rows())
+        months = log.group_by(pl.col("day").dt.strftime("%Y-%m").fill_null("(unknown)"))
+        months = sorted(months.agg(pl.len(), selected.sum()).rows())
+        for by in ("overall", "by_community", "by_sex"):
+            assert months == rows(
+                f"select period, sum(cases), sum(selected) from trend_{by} group by 1"
+            )
         beacon = "where by_community = 'Beacon'"
         sums = rows(
             f"select sum(people), sum(people_positive) from waterfall_by_community {beacon}"
@@ -118,6 +132,7 @@ def test_adding_a_views_counts_counts_each_case_once(within, tmp_path):
         sorted(ends.filter(label="all")["log_ratio"].exp())
     )
     assert frame(path, "from run")["cases"].item() == 3000
+    assert undescribed(path) == []
 
 
 def test_attributes_whose_names_are_alike_get_a_view_each(tmp_path):
@@ -151,9 +166,10 @@ def test_hostile_text_stays_text(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot replace an open file")
 @pytest.mark.parametrize("read_only", [True, False])
 def test_the_database_is_replaced_while_a_dashboard_has_it_open(read_only, tmp_path):
-    files.write(published(500), tmp_path)
+    log = pl.select(g=pl.int_range(600) % 2, ok=pl.int_range(600) % 3 > 0)
+    fp.audit(log.head(500), groups=["g"], stages=["ok"]).write(tmp_path)
     with dashboard(tmp_path / "audit.duckdb", read_only) as ask:
-        files.write(published(600), tmp_path)
+        fp.audit(log, groups=["g"], stages=["ok"]).write(tmp_path)
         assert ask("select sum(cases) from selection_overall") == "[(500,)]"
     assert frame(tmp_path / "audit.duckdb", "from selection_overall")["cases"].item() == 600
 

@@ -29,9 +29,13 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files an
 
 def small(cases, attribute="g", unmasked=False, **keys):
     log = pl.select(row=pl.int_range(cases)).select(
-        (pl.col("row") % 2).alias(attribute), ok=pl.col("row") % 3 > 0
+        (pl.col("row") % 2).alias(attribute), ok=pl.col("row") % 3 > 0, day=pl.date(2020, 1, 5)
     )
     return fp.audit(log, groups=[attribute], stages=["ok"], **keys)._publish(unmasked)
+
+
+def dated(*args, **keys):
+    return small(*args, period={"column": "day"}, **keys)
 
 
 def with_table(audit, name, table):
@@ -68,6 +72,47 @@ def test_another_name_contract_window_count_or_figure_is_another_run(path):
         history.append(audit, path)
     assert runs(path, "run_id") == [(n,) for n in range(1, 7)]
     assert frame(path, "from stages").height == 6 * first.stages.height
+
+
+def test_the_same_audit_is_added_once_as_its_log_grows_older(tmp_path):
+    audit = dated(100, quality={"max_age_days": 30_000})
+    age = pl.col("check_name") == "export_is_fresh"
+    assert audit.quality.filter(age)["observed"].item() > 0
+    later = with_table(audit, "quality", audit.quality.with_columns(pl.col("observed") + age))
+    for each in (audit, later):
+        history.append(each, tmp_path / "h.duckdb")
+    assert runs(tmp_path / "h.duckdb") == [(100,)]
+
+
+def test_runs_that_differ_only_in_a_reason_or_in_what_stopped_them_are_kept(path):
+    first = small(100)
+    for word in ("late", "unsigned", "late"):
+        history.append(with_table(first, "reasons", pl.DataFrame({"reason": [word]})), path)
+    assert frame(path, "select run_id, reason from reasons").rows() == [
+        (2, "late"),
+        (3, "unsigned"),
+    ]
+    for word, rows in [("maybe", 50), ("perhaps", 50), ("maybe", 60), ("maybe", 50)]:
+        quality = first.quality.with_columns(status=pl.lit("failed"), message=pl.lit(word))
+        inputs = ({"name": "log.csv", "bytes": 1, "rows": rows},)
+        history.append(replace(first, tables={"quality": quality}, inputs=inputs), path)
+    assert runs(path, "input_rows")[3:] == [(50,), (50,), (60,)]
+
+
+def test_the_trend_has_views_where_only_some_runs_have_periods(path):
+    history.append(small(100, "a b"), path)
+    history.append(dated(200, "G"), path)
+    history.append(dated(300, "a_b"), path)
+    totals = {
+        name: frame(path, f"select run_id, sum(cases)::int from {name} group by 1 order by 1")
+        for name in views(path)
+        if name.startswith("trend_")
+    }
+    assert {name: each.rows() for name, each in totals.items()} == {
+        "trend_overall": [(3, 200), (4, 300)],
+        "trend_by_g": [(3, 200)],
+        "trend_by_a_b_2": [(4, 300)],
+    }
 
 
 def test_the_latest_run_of_a_window_is_the_last_given_that_was_not_stopped(path):

@@ -1,0 +1,22 @@
+-- Each group's end-to-end selection rate in each period. Every case is in exactly one row.
+
+select
+    {keys},
+    period,
+    denominator as cases,
+    numerator as selected,
+    value as rate,
+    low as rate_low,
+    high as rate_high,
+    reference,
+    ratio,
+    ratio_low,
+    ratio_high,
+    baseline_ratio,
+    shifted,
+    immature,
+    suppressed,
+    unreliable
+from trend
+where {grouping} and stage = 'end_to_end' and metric = 'selection_rate'
+order by {keys}, period
