@@ -14,6 +14,14 @@ create or replace macro _fp_count(x, n) as (
     end
 );
 
+-- A confidence level in its place, 0.95 or 95, would give a wrong interval without a word.
+create or replace macro _fp_z(z) as (
+    case
+        when z between 1 and 10 then z::double
+        else error('fairpath: z is a normal quantile from 1 to 10, such as 1.959964 for 95%')
+    end
+);
+
 create or replace macro _fp_wilson(x, n, z) as (
     (x + z * z / 2 + z * sqrt(x * (n - x) / nullif(n, 0) + z * z / 4)) / (n + z * z)
 );
@@ -22,14 +30,14 @@ create or replace macro _fp_wilson(x, n, z) as (
 create or replace macro fp_wilson_low(x, n, z := 1.959963984540054) as (
     case
         when x = 0 and n > 0 then 0
-        else _fp_wilson(_fp_count(x, n), n::double, -z::double)
+        else _fp_wilson(_fp_count(x, n), n::double, -_fp_z(z))
     end
 );
 
 create or replace macro fp_wilson_high(x, n, z := 1.959963984540054) as (
     case
         when x = n and n > 0 then 1
-        else _fp_wilson(_fp_count(x, n), n::double, z::double)
+        else _fp_wilson(_fp_count(x, n), n::double, _fp_z(z))
     end
 );
 
@@ -76,7 +84,7 @@ create or replace macro fp_ratio_low(x1, n1, x2, n2, z := 1.959963984540054) as 
         when _fp_count(x1, n1) + _fp_count(x2, n2) > 0 and n1 > 0 and n2 > 0
             then sign(x1) * exp(_fp_narrow_4(_fp_narrow_4(_fp_narrow_4([struct_pack(
                 x1 := x1::double, n1 := n1::double, x2 := x2::double, n2 := n2::double,
-                z := z::double, span := 90::double, low := -45::double
+                z := _fp_z(z), span := 90::double, low := -45::double
             )])))[1]['low'])
     end
 );

@@ -5,11 +5,20 @@
 -- The map gives the stages in path order. Each value is a yes or a no, null for unknown, or the
 -- name of a state. A case counts where it first left, whatever later stages say of it.
 
+-- Without outer white space, or the invisible marks that spreadsheets leave behind.
+create or replace macro _fp_bare(spelling) as (
+    trim(spelling, concat(
+        chr(9), chr(10), chr(11), chr(12), chr(13), chr(32), chr(160), chr(8199), chr(8201),
+        chr(8203), chr(8206), chr(8207), chr(8239), chr(12288), chr(65279)
+    ))
+);
+
 create or replace macro _fp_state(spelling) as (
     case
-        when spelling in ('true', 't', 'yes', 'y', '1', '1.0') then 'passed'
-        when spelling in ('false', 'f', 'no', 'n', '0', '0.0') then 'failed'
-        when coalesce(spelling, '') in ('', 'nan', 'na', 'n/a', 'null', 'none') then 'unknown'
+        when regexp_full_match(spelling, 'true|t|yes|y|1(\.0+|,00?)?') then 'passed'
+        when regexp_full_match(spelling, 'false|f|no|n|-?0(\.0+|,00?)?') then 'failed'
+        when coalesce(spelling, '') in ('', 'nan', '-nan', 'na', 'n/a', 'null', 'none')
+            then 'unknown'
         when spelling in ('passed', 'skipped', 'failed', 'withdrawn', 'pending', 'unknown')
             then spelling
         else 'unexpected'
@@ -36,7 +45,7 @@ create or replace macro fp_stage_counts(
 ) as table (
     with fp_cases as (
         select
-            _fp_group(trim(attribute::varchar)) as fp_group,
+            attribute::varchar as fp_group,
             map_keys(stage_map) as fp_stages,
             map_values(stage_map)::varchar[] as fp_values,
             _fp_weight(cases) as fp_weight
@@ -47,22 +56,29 @@ create or replace macro fp_stage_counts(
         select
             fp_group,
             fp_stages,
-            [_fp_state(lower(trim(v))) for v in fp_values] as states,
+            fp_values,
             sum(fp_weight) as n
         from fp_cases
         where fp_weight > 0
         group by all
     ),
 
+    fp_states as (
+        select
+            *,
+            [_fp_state(lower(_fp_bare(v))) for v in fp_values] as states
+        from fp_cells
+    ),
+
     fp_steps as (
         select
-            fp_group as group_name,
             n,
+            _fp_group(_fp_bare(fp_group)) as group_name,
             unnest(fp_stages) as stage,
             unnest(states) as state,
             generate_subscripts(states, 1) as stage_order,
             list_position([s in ('passed', 'skipped') for s in states] || [false], false) as left_at
-        from fp_cells
+        from fp_states
     ),
 
     fp_visits as (
@@ -149,7 +165,7 @@ create or replace macro fp_ledger(
         select
             coalesce(
                 first(group_name order by population desc, group_name asc),
-                error('fairpath: the reference has no cases. Check `against`.')
+                error('fairpath: the reference has no cases. Check the table, and `against`.')
             ) as reference
         from fp_counted
         where coalesce(group_name = against::varchar, group_name != '(unknown)')

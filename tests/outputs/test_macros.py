@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 import fairpath as fp
 from fairpath.cli.commands import app
+from fairpath.matching import BLANKS
 from fairpath.names import STATES
 from fairpath.stats.rates import Sample, critical_z, koopman_high, koopman_low
 from tests.outputs.databases import HOSTILE, ROOT, examples
@@ -106,12 +107,26 @@ def test_stage_counts_and_the_ledger_are_those_of_an_audit(database, seed):
     assert_same(database.sql(f"from fp_ledger({given}{against})").pl(), result.ledger)
 
 
+def test_values_are_trimmed_and_read_as_an_audit_reads_them(database):
+    words = ["1.00", "0.000", "1,0", "-0", "TRUE", "No", "n/a", ""]
+    rows = [(g + blank, blank + w) for g in ("a b", "") for blank in BLANKS for w in words]
+    log = pl.DataFrame(rows, schema=["g", "ok"], orient="row")
+    result = fp.audit(log, groups=["g"], stages=["ok"], quality={"max_missing_stage": 1})
+    database.register("t", log.to_arrow())
+    got = database.sql("from fp_stage_counts('t', g, map {'ok': ok})").pl()
+    assert_same(got, result.stages.filter(grouped_by="g"))
+
+
 @pytest.mark.parametrize(
     ("query", "message"),
     [
         ("select fp_wilson_high(5, 3)", "from 0 to its denominator"),
         ("select fp_wilson_low(-1, 3)", "from 0 to its denominator"),
         ("select fp_ratio_low(1, 3, 4, 3)", "from 0 to its denominator"),
+        ("select fp_wilson_low(1, 3, z := 0.95)", "normal quantile"),
+        ("select fp_wilson_high(1, 3, z := -1.96)", "normal quantile"),
+        ("select fp_ratio_low(1, 3, 1, 3, z := null)", "normal quantile"),
+        ("from fp_ledger('t', g, map {'offer': ok}, z := 95)", "normal quantile"),
         ("from fp_stage_counts('t', g, map {'offer': g})", "at offer is no yes"),
         ("from fp_stage_counts('t', g, map {'offer': ok}, cases := 0.5)", "whole number"),
         ("from fp_stage_counts('t', g, map {'offer': ok}, cases := null)", "whole number"),
