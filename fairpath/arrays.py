@@ -18,6 +18,13 @@ from fairpath.wording import counted, listing, quoted, suggestion
 _LABEL, _STAGE = "y_true", "y_pred"
 #: Keys that describe a log's own columns, which arrays do not have.
 _SET_HERE = ("stages", "label", "case_id", "count", "events", "join")
+_WEIGHTS = "Give fp.audit a table, with `count` for repeats or a label's `weight` for a sample."
+_FAIRLEARNS = {
+    "sample_weight": _WEIGHTS,
+    "sample_params": _WEIGHTS,
+    "metrics": "Leave it out: the result's `metrics` has every rate.",
+    "n_boot": "Leave it out: every rate has an interval, at the level that `confidence` sets.",
+}
 
 
 def audit_arrays(
@@ -38,10 +45,13 @@ def audit_arrays(
     """
     if fixed := [key for key in _SET_HERE if key in keys]:
         raise ContractError(f"audit_arrays takes no `{fixed[0]}`. For that, give fp.audit a table.")
-    if "sample_weight" in keys:
+    for key, way_out in _FAIRLEARNS.items():
+        if keys.pop(key, None) is not None:
+            raise ContractError(f"audit_arrays takes no `{key}`. {way_out}")
+    if arrays := [key for key, value in keys.items() if getattr(value, "shape", None)]:
         raise ContractError(
-            "audit_arrays takes no `sample_weight`. Give fp.audit a table, with `count` for "
-            "repeated cases or a label's `weight` for a sample."
+            f"`{arrays[0]}` is a contract key, and takes no array. Give columns as "
+            "`sensitive_features` or `control_features`, or give fp.audit a table."
         )
     if not (cases := len(_column(_STAGE, y_pred))):
         raise InputError("The decisions in y_pred are empty. Give one for each case.")
@@ -52,18 +62,25 @@ def audit_arrays(
     elif keys.get("within"):
         raise ContractError("`within` needs its columns. Give them as `control_features`.")
     given = [*outcomes.items(), *(pair for each in features.values() for pair in each)]
-    columns = _aligned(given)
-    columns |= _answers({name: columns[name] for name in outcomes}, pos_label)
+    try:
+        columns = _aligned(given)
+        frame = pd.DataFrame(columns | _answers({n: columns[n] for n in outcomes}, pos_label))
+    except UnicodeEncodeError:
+        raise InputError("A name or value is not valid Unicode. Check how it was read.") from None
     for key, pairs in features.items():
         keys[key] = _settings(key, [name for name, _ in pairs], keys.get(key))
     label = None if y_true is None else _LABEL
-    return audit(pd.DataFrame(columns), load_contract(keys, {"stages": [_STAGE], "label": label}))
+    return audit(frame, load_contract(keys, {"stages": [_STAGE], "label": label}))
 
 
 def _features(given: Any, kind: str, cases: int) -> list[tuple[str, Any]]:
     """Each feature with its name. One that has none is named as Fairlearn names it."""
     columns: list[tuple[Any, Any]]
-    if isinstance(given, Mapping | pd.DataFrame):
+    if isinstance(given, pd.MultiIndex):
+        given = given.to_frame(index=False, allow_duplicates=True)
+    if isinstance(given, np.ndarray) and given.dtype.names:
+        columns = [(name, given[name]) for name in given.dtype.names]
+    elif isinstance(given, Mapping | pd.DataFrame):
         columns = list(given.items())
     elif isinstance(given, pl.DataFrame):
         columns = list(given.to_dict().items())
@@ -118,12 +135,16 @@ def _column(name: str, given: Any) -> Any:
             )
     if given.shape[1:] == (1,):
         given = given.iloc[:, 0] if isinstance(given, pd.DataFrame) else given[:, 0]
+    if isinstance(given, pd.MultiIndex) or (isinstance(given, np.ndarray) and given.dtype.names):
+        raise InputError(f"{quoted(name)} has several fields for each case. Give one of them.")
     if given.ndim > 1:
         raise InputError(
             f"{quoted(name)} has the shape {given.shape}, not one value for each case. Give one "
             "column; from predict_proba, that is `proba[:, 1] >= threshold`."
         )
-    return given if isinstance(given, pd.Series) else pd.Series(given).infer_objects()
+    column = given if isinstance(given, pd.Series) else pd.Series(given).infer_objects()
+    # Half floats come from neural networks, and pandas cannot look them up.
+    return column.astype("float32") if column.dtype == "float16" else column
 
 
 def _aligned(given: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -188,7 +209,8 @@ def _distinct(name: str, column: Any) -> dict[Any, str]:
             f"{quoted(name)} has {counted(len(values), 'distinct value')}, and only yes/no values "
             f"are audited. Give a comparison, such as `{name} >= threshold` or `{name} == value`."
         )
-    return {value: match_key(str(value)) for value in values}
+    # Among text, NumPy spells a missing value out.
+    return {value: "" if value == "nan" else match_key(str(value)) for value in values}
 
 
 def _settings(key: str, names: list[str], given: Any) -> dict[str, Any]:
