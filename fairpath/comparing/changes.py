@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from fairpath.comparing.rows import Rows, change_of
+from fairpath.comparing.rows import AT_END, Rows, change_of
 from fairpath.names import LABEL_METRICS
 from fairpath.rollup.groups import Bools
-from fairpath.stats.changes import Change, gap_change, gap_total, mcnemar, sure_sign
+from fairpath.stats.changes import Change, Spread, gap_change, gap_total, mcnemar, sure_sign
 from fairpath.stats.rates import Floats, Sample, quietly
 from fairpath.stats.significance import fisher
 
@@ -15,6 +15,8 @@ _OUTCOMES = {
     "label": ("unsettled", "The label's definition differs, which could explain it."),
     "worse": ("worse", "It is surely worse."),
     "bounds": ("unsettled", "Open or unlabelled cases could explain it."),
+    "mix": ("unsettled", "A change in the mix of cases could explain it."),
+    "only_mix": ("unclear", "A change in the mix of cases explains it."),
     "sides": ("unsettled", "The ratio surely moved, but the gap may only have changed sides."),
     "better": ("better", "It is surely better."),
     "offset": ("unclear", "It is wider at this stage, and does not widen the end-to-end gap."),
@@ -46,15 +48,42 @@ def _outcomes(rows: pl.DataFrame, **tests: Bools) -> list[pl.Series]:
     return [pl.Series(name, each).gather(found) for name, each in words]
 
 
+def _mixed(rows: pl.DataFrame, mix: pl.DataFrame, change: Spread, beyond: float) -> Bools:
+    """Whether some `from_mix` is most of an end-to-end change, and what it leaves is not sure."""
+    keys, way = ["group", "metric"], np.sign(change.value)
+    share = pl.col("from_mix").filter(pl.col("from_mix").is_finite())
+    found = mix.group_by(keys).agg(up=share.max(), down=-share.min())
+    up, down = rows.select(keys).join(found, keys, "left", maintain_order="left")["up", "down"]
+    most = np.where(way > 0, up.to_numpy(), down.to_numpy())
+    rest = change._replace(value=change.value - way * most)
+    return np.asarray((2 * most > way * change.value) & (way * sure_sign(rest, beyond) <= 0))
+
+
+def _mix_in_gaps(both: Rows) -> pl.DataFrame:
+    """`from_mix` as a part of the change in a log ratio: the group's, less the reference's."""
+    old, new = pl.col("old_value"), pl.col("new_value")
+    slope = pl.when((new - old).abs() > 1e-9).then((new / old).log() / (new - old))
+    logs = both.mix.select(
+        "group", "metric", "mix_of", pl.col("from_mix") * slope.otherwise(1 / old)
+    )
+    own = both.gaps[0].filter(AT_END).select("group", "metric", "leads")
+    return (
+        own.join(logs, ["group", "metric"])
+        .join(logs.rename({"group": "leads"}), ["leads", "metric", "mix_of"])
+        .with_columns(pl.col("from_mix") - pl.col("from_mix_right"))
+    )
+
+
 @quietly
 def changed_rates(both: Rows) -> pl.DataFrame:
     rows, change = both.rates, change_of(both.rates)
     moved, rise = change.difference(both.z), change.difference(both.corrected_z)
     low, high = moved.interval()
     seen, sure = (sure_sign(rise, both.tolerance, bounded) for bounded in (False, True))
+    mixed = (sure != 0) & _mixed(rows, both.mix, rise, both.tolerance)
     return rows.with_columns(
         *_finite(change=moved.value, change_low=low, change_high=high, p_value=_p(both, change)),
-        *_outcomes(rows, worse=sure < 0, bounds=seen < 0, better=sure > 0),
+        *_outcomes(rows, only_mix=mixed, worse=sure < 0, bounds=seen < 0, better=sure > 0),
     )
 
 
@@ -91,13 +120,13 @@ def changed_gaps(both: Rows) -> pl.DataFrame:
     helps = (change.value[end] * way > beyond) & (total.value[end] * way > 0)
     hidden_end = ~rows["judged"].to_numpy()[end]
     sizes = [each[f"{side}_x"].to_numpy() for each in (rows, theirs) for side in ("old", "new")]
-    newly_hidden, was_hidden = (rows[flag] | theirs[flag] for flag in ("new_hidden", "old_hidden"))
     return rows.with_columns(
         *_finite(old_ratio=before, new_ratio=after, change_low=low, change_high=high),
         *_finite(change=np.where(defined, after / before, np.nan), fewest=np.min(sizes, 0)),
         *_outcomes(
             rows,
             offset=~helps & ~hidden_end,
+            mix=(sure > 0) & _mixed(rows, _mix_in_gaps(both), change, beyond)[end],
             worse=sure > 0,
             bounds=way * sure_sign(total) > 0,
             sides=way * total.value > 0,
@@ -108,7 +137,6 @@ def changed_gaps(both: Rows) -> pl.DataFrame:
         only_loss=pl.Series(_only_loss(both, own, reference, before > 1)),
         suppressed=rows["suppressed"] | theirs["suppressed"],
         unbounded=rows["unbounded"] | theirs["unbounded"],
-        lost_sight=newly_hidden & ~was_hidden,
     ).with_columns(levelled_down=(pl.col("outcome") == "better") & pl.col("only_loss"))
 
 

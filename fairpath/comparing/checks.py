@@ -2,12 +2,16 @@
 
 import polars as pl
 
+from fairpath.analyses.definitions import GOING_ON
 from fairpath.comparing.differences import label_differs
+from fairpath.comparing.rows import Rows
 from fairpath.comparing.sides import NAMES, Side, keyed
 from fairpath.contract.checks import Check
-from fairpath.names import LABEL_METRICS, VERDICTS
+from fairpath.names import LABEL_METRICS, NEEDS_LABELS, VERDICTS
 
 _ROW = ["check_name", "group", "step"]
+#: Recall is among the positive cases, where there is a label.
+_BY_LABEL = {*LABEL_METRICS, *NEEDS_LABELS, "equalized_odds", "recall"}
 
 
 def _verdicts(side: Side) -> pl.DataFrame:
@@ -21,14 +25,34 @@ def _terms(check: Check) -> dict[str, object]:
     return check.model_dump(exclude={"action", "severity"})
 
 
-def checks_table(old: Side, new: Side, paired: bool) -> pl.DataFrame:
+def _in_gaps(check: Check) -> bool:
+    """Whether `gaps` judges much the same figure, with its allowance for open cases and mix."""
+    plain = not (check.adjusted or check.is_dated)
+    return plain and check.metric in GOING_ON.values() and check.rule.endswith("ratio")
+
+
+def _further(both: Rows) -> pl.Expr:
+    """Whether a value is surely further from its threshold, by the corrected level."""
+    rule, threshold = pl.col("rule"), pl.col("threshold")
+    signed = rule.is_in(["max_difference", "max_drop"])
+    past, reach = [], []
+    for side in ("old_", ""):
+        value, low, high = (pl.col(side + name) for name in ("value", "low", "high"))
+        past.append((pl.when(signed).then(value.abs()).otherwise(value) - threshold).abs())
+        reach.append(pl.max_horizontal(value - low, high - value))
+    chance = (reach[0] ** 2 + reach[1] ** 2).sqrt() * both.corrected_z / both.z
+    unit = pl.when(rule.str.ends_with("ratio")).then("old_value").otherwise(1)
+    return past[1] - past[0] > chance + both.tolerance * unit
+
+
+def checks_table(both: Rows) -> pl.DataFrame:
+    old, new, paired = both.old, both.new, both.pairs is not None
     before, after = old.audit.contract, new.audit.contract
     terms, relabelled = list(map(_terms, before.checks)), label_differs(before, after)
     alike = [
         check.name
         for check in after.checks
-        if _terms(check) in terms
-        and not (relabelled and check.metric in (*LABEL_METRICS, "equalized_odds"))
+        if _terms(check) in terms and not (relabelled and check.metric in _BY_LABEL)
     ]
     earlier, name = _verdicts(old), pl.col("check_name")
     breached = earlier.filter(verdict="breaches")["check_name"].implode()
@@ -39,6 +63,8 @@ def checks_table(old: Side, new: Side, paired: bool) -> pl.DataFrame:
     apart = (pl.col("low") > pl.col("old_high")) | (pl.col("old_low") > pl.col("high"))
     by_chance = ~apart.fill_null(False) & (was == "inconclusive") & (not paired)
     same, first = name.is_in(alike), ~name.is_in(breached)
+    still = same & (now == "breaches") & (was == "breaches")
+    still &= ~name.is_in([check.name for check in after.checks if _in_gaps(check)])
     cases = [
         (
             fresh & (~same | was.is_null()),
@@ -46,7 +72,8 @@ def checks_table(old: Side, new: Side, paired: bool) -> pl.DataFrame:
             "The old audit did not make the same check.",
         ),
         (fresh & first & by_chance, "unsettled", "It was inconclusive, and may not have moved."),
-        (fresh & (first | (was == "meets")), "worse", "It is newly breached."),
+        (fresh & (first | apart | (was == "meets")), "worse", "It is newly breached."),
+        (still & _further(both), "worse", "It was breached, and is surely further out."),
         (same & (was == "breaches") & (now == "meets"), "better", "It was breached, and is met."),
         (pl.lit(True), "unclear", "It is neither newly breached nor newly met."),
     ]
@@ -54,7 +81,7 @@ def checks_table(old: Side, new: Side, paired: bool) -> pl.DataFrame:
         pl.coalesce(pl.when(case[0]).then(pl.lit(case[place])) for case in cases)
         for place in (1, 2)
     )
-    earlier = earlier.select(*_ROW, old_verdict="verdict", old_low="low", old_high="high")
+    earlier = earlier.select(*_ROW, pl.col("verdict", "value", "low", "high").name.prefix("old_"))
     severities = {check.name: check.severity for check in after.checks}
     return (
         _verdicts(new)

@@ -107,7 +107,7 @@ def compare(
 
     With `log`, `old` and `new` are two contracts over it, and the tests are paired.
     A gap must widen by more than the share `tolerance`, or accuracy fall by more than that
-    amount, to be a regression. `unmasked` applies to live results and to `log`.
+    amount, to be a regression. `unmasked` shows the small counts of live results and of `log`.
     """
     if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < 1:
         raise InputError(
@@ -125,9 +125,11 @@ def compare(
     audits = shown.old.audit, shown.new.audit
     least = max(audit.contract.disclosure.min_count for audit in audits)
     rounded = pairs is not None and not unmasked and least > 1
-    judged = rows(True) if rounded else shown
+    # Like an audit's verdicts, outcomes come from the true counts wherever those are at hand.
+    live = isinstance(old, Result) or isinstance(new, Result)
+    judged = rows(True) if live and not unmasked else shown
     rates, gaps = changed_rates(judged), changed_gaps(judged)
-    doubted = list(doubts(gaps))
+    doubted = list(doubts(judged, gaps))
     told = [*doubted, *notes(judged, rates, gaps)]
     if rounded:
         rates, gaps = coarsened(rates, gaps, shown, least)
@@ -135,7 +137,10 @@ def compare(
             f"Figures (~) are rounded to steps of {least:,} cases or more, so as not to tell how "
             "few changed sides. --unmasked shows them exactly, for internal use."
         )
-    tables = tables_of(shown, rates, gaps)
+    elif judged is not shown:
+        rates = changed_rates(shown).with_columns(rates["outcome", "reason"])
+        gaps = changed_gaps(shown).with_columns(gaps["outcome", "reason", "moved", "levelled_down"])
+    tables = tables_of(shown, judged, rates, gaps)
     binding = rates, gaps, tables["checks"].filter(severity="error")
     outcomes = {outcome for table in binding for outcome in table["outcome"].unique()}
     undecided = "unsettled" in outcomes or doubted

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fairpath.analyses.definitions import GOING_ON
 from fairpath.comparing.rows import AT_END, Rows
+from fairpath.comparing.unseen import unseen
 from fairpath.disclosure.published import Published
-from fairpath.names import ALL
 from fairpath.wording import counted, inert, listing, quoted
 
 
@@ -16,15 +15,14 @@ def _groups(gaps: pl.DataFrame, *chosen: pl.Expr) -> str:
     return listing(map(quoted, rows["group_name"].unique(maintain_order=True)), 6)
 
 
-def doubts(gaps: pl.DataFrame) -> Iterator[str]:
+def doubts(both: Rows, gaps: pl.DataFrame) -> Iterator[str]:
     """Why finding no regression would not be enough."""
     if not gaps["judged"].any():
         yield "No gap could be judged: the audits share too few groups with enough cases shown."
-    # A rate that falls to a few cases is masked, and must not pass for that very reason.
-    if names := _groups(gaps, pl.col("metric") == GOING_ON[ALL], pl.col("lost_sight")):
+    if names := listing(map(quoted, dict.fromkeys(unseen(both))), 6):
         yield (
-            f"The new audit masks the gap in selection_rate of {names}, which the old shows, so a "
-            "regression could be hidden. Compare unmasked audits to settle it."
+            f"Masking could hide a wider gap for {names}: what is shown does not rule it out. "
+            "To settle it, compare audits that were saved with --unmasked."
         )
 
 

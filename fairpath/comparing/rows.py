@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fairpath.analyses.definitions import GOING_ON
 from fairpath.comparing.differences import label_differs
+from fairpath.comparing.mix import mix_table
 from fairpath.comparing.sides import NAMES, ROW, Side
 from fairpath.errors import InputError
 from fairpath.names import ALL, END_TO_END, LABEL_METRICS
@@ -41,7 +42,8 @@ class Rows:
     @cached_property
     def rates(self) -> pl.DataFrame:
         old = self.old.rates.select(*ROW, pl.col(_FIGURES).name.prefix("old_"))
-        new = self.new.rates.select(*NAMES, "block", *ROW, pl.col(_FIGURES).name.prefix("new_"))
+        figures = pl.col(_FIGURES).name.prefix("new_")
+        new = self.new.rates.select(*NAMES, "block", "part", *ROW, figures)
         rows = new.join(old, ROW, maintain_order="left")
         if rows.is_empty():
             raise InputError(
@@ -99,6 +101,10 @@ class Rows:
         rows = self.gaps[0].with_columns(place=pl.int_range(pl.len()))
         ends = pl.col("place").filter(AT_END).first().over("group", "metric")
         return rows.select(ends).to_series().to_numpy()
+
+    @cached_property
+    def mix(self) -> pl.DataFrame:
+        return mix_table(self.old, self.new)
 
     @property
     def tests(self) -> int:

@@ -106,6 +106,8 @@ def accuracy(row: Row, more: int) -> str:
 def check(row: Row, more: int) -> str:
     kind = "check" if row["severity"] == "error" else "warning"
     state = {"worse": "newly breached", "unsettled": "breached", "better": "now met"}
+    if row["old_verdict"] == "breaches":
+        state["worse"] = "breached by more"
     told = f"The {kind} {quoted(row['check_name'])} is {state[row['outcome']]} for {_group(row)}"
     told += f" {_at(row)}" + (f", and in {counted(more, 'more row')}." if more else ".")
     told += _doubt(row)

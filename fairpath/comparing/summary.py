@@ -48,7 +48,7 @@ def summary(found: "Comparison") -> list[Text]:
         ],
         list(_side_by_side(found, lead["metric"] if lead else GOING_ON[ALL])),
         list(_ledger(found, lead)) if lead else [],
-        list(map(Text, _mix(found))),
+        list(map(Text, [*_mix(found), *_mix_of_groups(found, gaps)])),
         [verdict, *(Text(note, "dim") for note in found._notes), *notice],
     ]
     return [line for section in sections if section for line in [*section, Text()]][:-1]
@@ -168,3 +168,13 @@ def _mix(found: "Comparison") -> Iterator[str]:
         WITHIN | pl.selectors.by_name("metric"), keep="first", maintain_order=True
     )
     return map(sentences.mix, largest.head(2 * _MOST_FINDINGS).iter_rows(named=True))
+
+
+def _mix_of_groups(found: "Comparison", gaps: pl.DataFrame) -> Iterator[str]:
+    """Told for a group whose gap widened, where the mix is a good part of its own change."""
+    for gap in _few(gaps.filter(_ORDER < "better")):
+        share = pl.col("from_mix") / pl.col("change")
+        rows = _of(found.mix, gap).filter(
+            share >= 0.25, pl.col("from_mix").abs() >= _NOTABLE_MIX, metric=gap["metric"]
+        )
+        yield from map(sentences.mix, rows.top_k(1, by=share).iter_rows(named=True))

@@ -4,7 +4,6 @@ import polars as pl
 
 from fairpath.analyses.definitions import GOING_ON
 from fairpath.comparing.checks import checks_table
-from fairpath.comparing.mix import mix_table
 from fairpath.comparing.rows import Rows
 from fairpath.comparing.sides import NAMES, ROW, Side, keyed
 
@@ -52,11 +51,13 @@ def _ledger(gaps: pl.DataFrame, both: Rows, rounded: bool) -> pl.DataFrame:
     )
 
 
-def tables_of(both: Rows, rates: pl.DataFrame, gaps: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def tables_of(
+    both: Rows, judged: Rows, rates: pl.DataFrame, gaps: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
     rounded = "rounded_to" in rates
     step = ["rounded_to"] * rounded
     counts = "old_denominator", "new_denominator"
-    mix = mix_table(both.old, both.new)
+    mix = both.mix.drop("group")
     return {
         "changes": rates.select(
             *NAMES,
@@ -74,5 +75,5 @@ def tables_of(both: Rows, rates: pl.DataFrame, gaps: pl.DataFrame) -> dict[str, 
         ),
         "ledger": _ledger(gaps, both, rounded),
         "mix": mix.clear() if rounded else mix,
-        "checks": checks_table(both.old, both.new, both.pairs is not None),
+        "checks": checks_table(judged),
     }

@@ -24,6 +24,10 @@ def audited(log, **keys):
     return pipeline.conclude(pipeline.Examined(trace(count(log, plan), plan), []))
 
 
+def saved(result):
+    return result._publish(False)
+
+
 def process(beacon):
     evidence = replace(CREDIT.stages[0], factors={("community", "Beacon"): beacon})
     return replace(CREDIT, stages=(evidence, *CREDIT.stages[1:]))
@@ -54,9 +58,10 @@ def verdicts(seed):
     stable = [drawn(0.74, 4 * seed + side, checks=[CHECK]) for side in (0, 1)]
     broken = drawn(1, 4 * seed + 2), drawn(0.88, 4 * seed + 3)
     return {
-        "stable": compare(*stable, unmasked=True).verdict,
-        "stable, masked": compare(*stable).verdict,
-        "ratio falls from 1 to 0.88": compare(*broken, unmasked=True).verdict,
+        "stable": compare(*stable).verdict,
+        "stable, saved": compare(*map(saved, stable)).verdict,
+        "ratio falls from 1 to 0.88": compare(*broken).verdict,
+        "the same, saved": compare(*map(saved, broken)).verdict,
         "paired, equal models": paired(0, 10_000, seed),
         "paired, one group scored lower": paired(0.1, 10_000, seed),
     }

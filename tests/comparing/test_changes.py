@@ -265,8 +265,8 @@ def test_mix_and_rates_add_up_with_masked_new_and_unlabelled_cases(seed):
 def test_what_either_masks_is_shown_for_neither_and_does_not_pass(tmp_path):
     old, new = passing(A=1000, B=937, C=900, D=900), passing(A=1000, B=3, C=900, D=900)
     found = compare(old, new)
-    assert found.verdict == "inconclusive"
-    assert compare(old, new, unmasked=True).verdict == "breaches"
+    assert found.verdict == "breaches"
+    assert "for B (g) against A widened end to end. It moved at s." in found.summary()
     for table in (found.changes.filter(metric="selection_rate"), found.gaps, found.ledger):
         figures = table.filter(group_name="B").select(pl.selectors.numeric().exclude("stage_order"))
         assert figures.unpivot()["value"].is_null().all()

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from fairpath.comparing.paired import audit_both
 from fairpath.contract.load import load_contract
 from fairpath.stats.changes import Change, Estimate, gap_change
 from fairpath.stats.rates import Sample
+from tests.comparing.simulation import audited
 
 
 def contract(column, **keys):
@@ -24,7 +27,9 @@ def flips(**groups):
 
 
 def paired(log, **options):
-    return compare(contract("old"), contract("new"), log=log, **options)
+    """Without the data checks, which take most of the time."""
+    with mock.patch("fairpath.comparing.paired.inspect", return_value=[]):
+        return compare(contract("old"), contract("new"), log=log, **options)
 
 
 def selection(found):
@@ -41,7 +46,7 @@ def test_p_values_are_mcnemars():
 def test_pairing_finds_what_two_separate_audits_cannot():
     log = flips(A=(3000, 10, 10, 2000), B=(2400, 110, 10, 2500))
     assert paired(log).verdict == "breaches"
-    apart = (fp.audit(log, contract(column)) for column in ("old", "new"))
+    apart = (audited(log, **contract(column)) for column in ("old", "new"))
     assert compare(*apart).verdict == "meets"
 
 
@@ -157,4 +162,4 @@ def test_contracts_must_mean_the_same_cases(tmp_path):
 def test_a_failed_data_check_names_the_contract_and_masks_its_count():
     log = flips(A=(30, 10, 10, 3)).with_columns(old=pl.Series(["1", "1", "0", "?"]))
     with pytest.raises(fp.QualityError, match=r"(?s)Under the old contract.*number is masked"):
-        paired(log)
+        compare(contract("old"), contract("new"), log=log)
