@@ -4,8 +4,6 @@ from typing import Protocol
 
 from fairpath.disclosure.published import Published
 from fairpath.errors import InputError
-from fairpath.outputs import terminal
-from fairpath.quality.findings import failure_message
 
 __all__ = ["assert_meets"]
 
@@ -26,15 +24,14 @@ class _Judged(Protocol):
     def summary(self) -> str: ...
 
 
-def assert_meets(result: _Judged | Published, *, allow_inconclusive: bool = False) -> None:
+def assert_meets(result: _Judged, *, allow_inconclusive: bool = False) -> None:
     """Raises AssertionError, with the masked summary, unless the verdict is `meets`.
 
     `result` is an audit, live or saved, a comparison, or anything else with a `verdict` and a
     `summary()`. With `allow_inconclusive`, that verdict passes too. No other ever does.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    summarised = isinstance(result, Published) or callable(getattr(result, "summary", None))
-    if not summarised or not hasattr(result, "verdict"):
+    if not callable(getattr(result, "summary", None)) or not hasattr(result, "verdict"):
         raise InputError(
             f"assert_meets takes a result with a verdict, not {type(result).__name__}. Give it "
             "what fp.audit, fp.load or fp.compare returns."
@@ -43,10 +40,6 @@ def assert_meets(result: _Judged | Published, *, allow_inconclusive: bool = Fals
     if verdict == "meets" or (verdict == "inconclusive" and allow_inconclusive):
         return
     if isinstance(result, Published) and "stages" not in result.tables:
-        raise AssertionError(failure_message(result.quality))
-    summary = (
-        terminal.as_text(terminal.summary(result))
-        if isinstance(result, Published)
-        else result.summary()
-    )
-    raise AssertionError(f"{_WHY.get(verdict, f'The verdict is {verdict}.')}\n\n{summary}")
+        raise AssertionError(result.summary())
+    why = _WHY.get(verdict, f"The verdict is {verdict}.")
+    raise AssertionError(f"{why}\n\n{result.summary()}")

@@ -9,11 +9,14 @@ from fairpath.contract.model import path_of
 from fairpath.disclosure.published import Published
 from fairpath.outputs.reader import part_name
 from fairpath.outputs.sentences import figure, span
-from fairpath.wording import inert
+from fairpath.wording import inert, quoted
 
 Row = Mapping[str, Any]
 _WATCHED = ("selection_rate", "true_positive_rate")
-_COPIED = ("check_name", "grouped_by", "group_name", "stage", "metric", "period", "owner", "action")
+_COPIED = (
+    *("check_name", "grouped_by", "group_name", "stage", "metric"),
+    *("subject", "period", "owner", "action"),
+)
 
 
 def alerts(audit: Published) -> list[dict[str, Any]]:
@@ -32,7 +35,8 @@ def place_of(row: Row) -> str:
 def check_in_words(row: Row) -> str:
     """A row of `checks`, with such figures as were published."""
     other = f" against {inert(row['compared_with'])}" if row["compared_with"] else ""
-    rule = f"{row['metric']}{other}, {row['rule']} {row['threshold']:g}"
+    subject = f" for {quoted(row['subject'])}" if row.get("subject") else ""
+    rule = f"{row['metric']}{subject}{other}, {row['rule']} {row['threshold']:g}"
     if row["value"] is not None and row["low"] is not None:
         high = float("inf") if row["high"] is None else row["high"]
         rule += f", is {figure(row['value'], row['threshold'])}"
@@ -68,12 +72,15 @@ def _breaches(audit: Published) -> Iterator[dict[str, Any]]:
 def _shifts(audit: Published) -> Iterator[dict[str, Any]]:
     if "trend" not in audit.tables:
         return
-    period = pl.col("period")
-    rows = audit.tables["trend"].filter(
-        period == period.filter(period.str.contains(r"^\d")).max(),
-        pl.col("metric").is_in(_WATCHED),
-        pl.col("shifted"),
-        pl.col("immature").ne_missing(True),
+    period, trend = pl.col("period"), audit.tables["trend"]
+    series = trend.select(pl.selectors.starts_with("within_", "by_")).columns
+    newest = period.max().over(*series, "grouped_by", "group_name", "stage", "metric")
+    # Where decisions take time the newest period is always immature, so a group that has cases in
+    # it is judged on its newest mature one.
+    rows = (
+        trend.filter(period.str.contains(r"^\d"), pl.col("metric").is_in(_WATCHED))
+        .filter(newest == period.max(), pl.col("immature").ne_missing(True))
+        .filter(period == newest, "shifted")
     )
     for row in rows.iter_rows(named=True):
         message = f"{place_of(row)}: the gap in {row['metric']} has moved from its baseline."

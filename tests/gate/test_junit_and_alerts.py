@@ -82,7 +82,7 @@ def test_a_stopped_run_alerts_and_never_passes(run):
         assert_meets(fp.load("out/stopped"), allow_inconclusive=True)
 
 
-def test_only_a_mature_shift_in_the_newest_period_alerts(run):
+def test_only_a_shift_in_the_newest_mature_period_alerts(run):
     prepare(500)
     audit = fp.audit("log.csv", "c.yaml")._publish(False)
     rows = [
@@ -90,6 +90,10 @@ def test_only_a_mature_shift_in_the_newest_period_alerts(run):
         ("2026-03", "B", "selection_rate", True, False),
         ("2026-03", "B", "fail_rate", True, False),
         ("2026-03", "C", "selection_rate", True, True),
+        ("2026-02", "gone", "selection_rate", True, False),
+        ("2026-02", "F", "selection_rate", True, False),
+        ("2026-03", "F", "selection_rate", False, True),
+        ("2026-02", "E", "selection_rate", True, False),
         ("2026-03", "D", "selection_rate", None, None),
         ("2026-03", "E", "selection_rate", False, False),
     ]
@@ -97,6 +101,19 @@ def test_only_a_mature_shift_in_the_newest_period_alerts(run):
     trend = pl.DataFrame(rows, columns, orient="row").with_columns(
         grouped_by=pl.lit("g"), stage=pl.lit("s")
     )
-    (alert,) = alerts(replace(audit, tables={**audit.tables, "trend": trend}))
+    found = alerts(replace(audit, tables={**audit.tables, "trend": trend}))
     keys = "kind", "period", "group_name", "owner"
-    assert [alert[key] for key in keys] == ["shift", "2026-03", "B", "Desk"]
+    assert [[alert[key] for key in keys] for alert in found] == [
+        ["shift", "2026-03", "B", "Desk"],
+        ["shift", "2026-02", "F", "Desk"],
+    ]
+
+
+def test_an_alert_names_the_subject_of_its_check():
+    rows = [(500, "A", 1, None), (500, "A", 0, "late")]
+    check = {"name": "c", "metric": "reason_rate", "reason": "late", "max_value": 0.1}
+    log = pl.DataFrame(rows, ["n", "g", "s", "why"], orient="row")
+    stages = [{"name": "s", "reason": "why"}]
+    result = fp.audit(log, groups=["g"], count="n", stages=stages, checks=[check])
+    (alert,) = alerts(result._publish(False))
+    assert (alert["subject"], "reason_rate for 'late'" in alert["message"]) == ("late", True)
