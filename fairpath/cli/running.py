@@ -79,11 +79,11 @@ class Destinations:
     history: Path | None = None
     junit: Path | None = None
 
-    def check(self, logs: list[str], contract: Contract, *, unmasked: bool) -> None:
+    def check(self, logs: list[str], *, unmasked: bool) -> None:
         if self.out:
             _check_out(local_path(self.out), logs)
         if self.history:
-            history.check(self.history, contract, unmasked=unmasked)
+            history.check(self.history, unmasked=unmasked)
         if self.junit:
             junit.check(self.junit)
 
@@ -110,7 +110,7 @@ def count(logs: list[str], contract: Contract, engine: EngineName, out: Path) ->
 
 
 def audit(job: Job, to: Destinations, *, unmasked: bool, strict: bool) -> Exit:
-    to.check(job.logs, job.contract, unmasked=unmasked)
+    to.check(job.logs, unmasked=unmasked)
     examined = job.examine()
     if examined.stopped:
         findings = publish(examined.paths, examined.findings, None, None, unmasked=unmasked)

@@ -14,7 +14,8 @@ from fairpath.errors import InputError
 from fairpath.values.grid import GRIDS, on_grid
 from fairpath.wording import listing, quoted
 
-_ROWS_AT_ONCE = 500_000
+_ROWS_AT_ONCE = 250_000
+_CELL = "number of the cell"
 
 
 class Gatherer:
@@ -28,7 +29,10 @@ class Gatherer:
         probe: Callable[[pl.DataFrame], pl.DataFrame],
     ) -> None:
         self.reads, self._probe, self._facts, self._facets = reads, probe, facts, plan.facets
-        self._waiting: dict[str, list[pl.DataFrame]] = {facet.name: [] for facet in plan.facets}
+        self._waiting: list[pl.DataFrame] = []
+        self._keys: list[str] = []
+        self._cells: pl.DataFrame | None = None
+        self._tables: dict[str, list[pl.DataFrame]] = {facet.name: [] for facet in plan.facets}
         self._lock = threading.Lock()
 
     def add(self, batch: pl.DataFrame, keys: list[str]) -> None:
@@ -38,22 +42,51 @@ class Gatherer:
         for days in (probed[name] for name in (DAY, LAST_DAY) if name in probed):
             for day in days.drop_nulls().unique().cast(pl.String):
                 self._facts.add("dated", value=day)
+        if not self._facets:
+            return
         cases = batch[CASES] if CASES in batch else pl.ones(batch.height, pl.Int64, eager=True)
+        rows = batch[keys].with_columns(*probed, cases.alias(CASES))
+        with self._lock:
+            self._keys = keys
+            self._waiting.append(rows)
+            if sum(map(len, self._waiting)) > _ROWS_AT_ONCE:
+                self._take_in()
+
+    def _numbered(self, keys: pl.DataFrame) -> pl.Series:
+        """A number for each row's cell. Grouping on it is much faster than on all the keys."""
+        known = keys.clear() if self._cells is None else self._cells
+        while True:
+            found = keys.join(
+                known.with_row_index(_CELL),
+                keys.columns,
+                "left",
+                nulls_equal=True,
+                maintain_order="left",
+            )[_CELL]
+            if not found.has_nulls():
+                self._cells = known
+                return found
+            known = pl.concat([known, keys.filter(found.is_null()).unique()])
+
+    def _take_in(self) -> None:
+        rows, self._waiting = pl.concat(self._waiting), []
+        cell = self._numbered(rows[self._keys])
         for facet in self._facets:
-            rows = batch[keys].with_columns(
-                *(probed[facet.scanned(probe)].alias(probe.name) for probe in facet.probes),
-                cases.alias(CASES),
-            )
-            rows = with_totals(rows, facet)
-            with self._lock:
-                (waiting := self._waiting[facet.name]).append(rows)
-                if sum(map(len, waiting[1:])) > max(_ROWS_AT_ONCE, len(waiting[0])):
-                    waiting[:] = [settled(pl.concat(waiting), facet, self._facts)]
+            probes = (rows[facet.scanned(probe)].alias(probe.name) for probe in facet.probes)
+            parts = self._tables[facet.name]
+            parts.append(with_totals(pl.DataFrame([cell, *probes, rows[CASES]]), facet))
+            if len(parts) == 1 or sum(map(len, parts[1:])) > len(parts[0]):
+                parts[:] = [settled(pl.concat(parts), facet, self._facts)]
 
     def tables(self) -> dict[str, pl.DataFrame]:
-        return {
-            f.name: settled(pl.concat(self._waiting[f.name]), f, self._facts) for f in self._facets
-        }
+        if self._waiting:
+            self._take_in()
+        tables = {}
+        for facet in self._facets:
+            assert self._cells is not None
+            table = settled(pl.concat(self._tables[facet.name]), facet, self._facts)
+            tables[facet.name] = self._cells[table[_CELL]].with_columns(*table.drop(_CELL))
+        return tables
 
 
 def with_totals(table: pl.DataFrame, facet: Facet) -> pl.DataFrame:

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpath.analyses.definitions import going_on
+from fairpath.analyses.definitions import FRACTIONS, going_on
 from fairpath.contract.conditions import columns_in
+from fairpath.contract.model import Contract
 from fairpath.counting.keys import Key, Plan, attribute_key
 from fairpath.matching import name_key
-from fairpath.names import ALL, LABELS, STATES
+from fairpath.names import ALL, EACH, LABELS, STATES
 from fairpath.paths.trace import PART, Paths
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import ROLLED_UP, Bools, Ints
@@ -41,6 +42,8 @@ class Cube:
     """For each inner cell and slot."""
     rates: Ints
     """The three terms of each rate of going on, by label and then stage."""
+    checked: Bools
+    """For each of those, whether a check rests on it."""
     min_count: int
     fixed_total: bool
     """Whether the contract tells the reader how many cases there are."""
@@ -66,6 +69,7 @@ class Cube:
             codes,
             cases,
             rates,
+            _checked(contract, labels, counts.slots.stage_names),
             contract.disclosure.min_count,
             fixed,
             _entangled(paths.plan),
@@ -144,6 +148,17 @@ class Cube:
         order = np.argsort(self.homes.ravel(), kind="stable")
         starts = np.searchsorted(self.homes.ravel()[order], np.arange(len(self.totals) + 1))
         return order // self.homes.shape[1], starts
+
+
+def _checked(contract: Contract, labels: list[str], stages: list[str]) -> Bools:
+    checked = np.zeros((len(labels), len(stages)), bool)
+    for check in contract.checks:
+        both = ("true_positive_rate", "false_positive_rate")
+        metrics = both if check.metric == "equalized_odds" else (check.metric,)
+        parts = [p for m in metrics if m in FRACTIONS for p in FRACTIONS[m].top + FRACTIONS[m].rest]
+        at = [name_key(check.stage) in (EACH, name_key(stage)) for stage in stages]
+        checked |= np.outer(np.isin(labels, [label for label, _ in parts]), at)
+    return checked.ravel()
 
 
 def _entangled(plan: Plan) -> bool:

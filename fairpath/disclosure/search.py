@@ -24,6 +24,8 @@ _COUNT_SHARE, _UNKNOWN_SHARE = 0.03, 0.7
 _OF_ALL_CASES = 8
 #: Every gap rests on the reference's rates, which are worth this many times more.
 _REFERENCE = 2
+#: So is a rate that a check judges.
+_CHECKED = 2
 _ANCHORS = 6
 #: How many early moves may be chosen again, knowing the later ones.
 _SECOND_THOUGHTS = 300
@@ -55,6 +57,7 @@ class Search:
         self._cube, self._boxes = cube, Boxes(cube)
         worth = worth_of(cube)
         rate_worth = np.where(cube.is_end_to_end, headline_worth, 1.0)
+        rate_worth *= np.where(cube.checked, _CHECKED, 1)
         rate_worth[: cube.counts.slots.end + 1] *= _OF_ALL_CASES if cube.counts.weights else 1
         kinds = np.concatenate(
             [

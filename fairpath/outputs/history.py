@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fairpath.contract.model import Contract, digest
+from fairpath.contract.model import digest
 from fairpath.database import columns_held, identifier
 from fairpath.disclosure.published import Published
 from fairpath.errors import InputError
@@ -26,7 +26,7 @@ _AGE = "export_is_fresh"
 _FLOATS = pl.selectors.float()
 
 
-def check(path: Path, contract: Contract, *, unmasked: bool) -> None:
+def check(path: Path, *, unmasked: bool) -> None:
     """Refuses now what `append` would refuse after the scan. Any contract may join a history."""
     change(path, _vetting(path, masked=not unmasked), lambda _: False)
 

@@ -112,8 +112,8 @@ def group_cells(cells: pl.DataFrame, name: str, attribute: Attribute) -> tuple[G
     if shown and len(sizes) > _FEW_VALUES and 2 * len(sizes) > sum(sizes.values()):
         raise InputError(
             f"{quoted(name)} has nearly a value for each case, so its groups would name people. "
-            f"Past {_FEW_VALUES} values the limit is one for every two cases. If it is a number, "
-            "give it `bins`; if it is an id, leave it out."
+            f"Past {_FEW_VALUES} values the limit is one for every two cases. If it is an "
+            "attribute that is a number, give it `bins`; if it is an id or free text, leave it out."
         )
     rank = {bin_name: place for place, bin_name in enumerate(attribute.bin_names)}
     order = sorted(

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from fairpath.errors import FairpathError
+from fairpath.errors import FairpathError, InputError
 from fairpath.sources import relations
 from fairpath.sources.arrow import arrow_series
 from fairpath.sources.columns import Wanted, slot
@@ -14,6 +14,7 @@ from fairpath.sources.failures import POLARS_FAILURES, cause_in, failing, scans_
 from fairpath.sources.pieces import Piece, all_columns, combine, read_fields
 from fairpath.sources.source import Input, Source
 from fairpath.sources.suggested_mark import sampled_mark
+from fairpath.wording import quoted
 
 
 def open_frame(log: Any, wanted: Wanted) -> Source | None:
@@ -104,11 +105,18 @@ def _from_pandas(log: Any, wanted: Wanted) -> Source:
     ]
 
     def series_at(position: int) -> pl.Series:
-        if position < len(columns):
-            return _pandas_series(log.iloc[:, position])
-        return _pandas_series(log.index.get_level_values(levels[position - len(columns)][0]))
+        try:
+            if position < len(columns):
+                return _pandas_series(log.iloc[:, position])
+            return _pandas_series(log.index.get_level_values(levels[position - len(columns)][0]))
+        except UnicodeEncodeError:
+            raise InputError(
+                f"{quoted(names[position])} in the DataFrame holds half of a character. Read its "
+                "source again with the right encoding."
+            ) from None
 
-    return _from_columns("the DataFrame", columns + [name for _, name in levels], series_at, wanted)
+    names = columns + [name for _, name in levels]
+    return _from_columns("the DataFrame", names, series_at, wanted)
 
 
 def _pandas_series(values: Any) -> pl.Series:

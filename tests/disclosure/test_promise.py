@@ -188,3 +188,14 @@ def test_most_rates_that_are_safe_on_their_own_are_shown():
     ).filter(pl.col("entered") > 0, *(~count.is_between(1, 9) for count in counts))
     assert safe.filter(~pl.col("grouped_by").str.contains(","))["shown"].mean() >= 0.9
     assert safe["shown"].mean() >= 0.75
+
+
+@pytest.mark.parametrize("metric", ["selection_rate", "true_positive_rate"])
+def test_of_two_rates_that_would_give_a_count_away_the_checked_one_is_kept(metric):
+    cases = {(True, True): 400, (True, False): 200, (False, True): 300}
+    rows = [(g, *kind, n) for g in "abc" for kind, n in cases.items()]
+    rows += [(g, False, False, n) for g, n in zip("abc", (90, 60, 3), strict=True)]
+    log = pl.DataFrame(rows, ["g", "good", "ok", "n"], orient="row")
+    check = {"name": "c", "metric": metric, "min_ratio": 0.8, "stage": "each"}
+    result = fp.audit(log, groups=["g"], label="good", stages=["ok"], count="n", checks=[check])
+    assert result._publish(False).checks["value"].null_count() == 0

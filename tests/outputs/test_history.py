@@ -196,7 +196,6 @@ def test_a_file_that_cannot_be_added_to_is_left_as_it_was(path, spoil, message):
 
 
 def test_paths_that_cannot_hold_a_history_are_refused_before_the_scan(path):
-    contract = small(100).contract
     for bad in (
         path.parent,
         path / "below.duckdb",
@@ -204,8 +203,8 @@ def test_paths_that_cannot_hold_a_history_are_refused_before_the_scan(path):
         path.with_name("\udcff"),
     ):
         with pytest.raises(fp.InputError, match=r"Cannot write|no DuckDB database"):
-            history.check(bad, contract, unmasked=False)
-    history.check(path.with_name("new.duckdb"), contract, unmasked=False)
+            history.check(bad, unmasked=False)
+    history.check(path.with_name("new.duckdb"), unmasked=False)
     assert list(path.parent.iterdir()) == [path]
 
 

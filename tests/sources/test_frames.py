@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import fairpath as fp
 from fairpath.contract.format import Format
 from fairpath.sources import open_log
 from tests.sources.reading import WANTED, refusal, rows
@@ -72,3 +73,9 @@ def test_a_failing_query_is_blamed_without_its_values():
     message = str(source.blame(caught.value))
     assert "the LazyFrame" in message and "secret" not in message
     assert "secret" not in refusal(duckdb.connect().sql("select 'secret'::int grp"))
+
+
+def test_half_a_character_in_a_pandas_column_is_refused_by_name():
+    log = pd.DataFrame({"g": pd.Series(["a", "\ud800"], dtype=object), "s": [1, 0]})
+    with pytest.raises(fp.InputError, match="'g' in the DataFrame holds half of a character"):
+        fp.audit(log, groups=["g"], stages=["s"])
