@@ -92,6 +92,26 @@ class Reader:
         )
         return np.isin(np.arange(len(self.groups)), rest["index"].to_numpy()) & self.comparable
 
+    @cached_property
+    def described(self) -> pl.DataFrame:
+        """`groups`, with what is known of each."""
+        return self.groups.with_columns(
+            place=np.arange(len(self.groups)),
+            block=self.block,
+            known=self.known,
+            comparable=self.comparable,
+            is_reference=self.is_reference,
+            width=pl.sum_horizontal(_BY.is_not_null()),
+            part=pl.struct(_WITHIN, pl.lit(0)).rle_id(),
+        )
+
+    def rows(self, table: str, *tests: pl.Expr, **equal: object) -> pl.DataFrame:
+        """Rows of a table by group, with the columns of `described`, and `masked`."""
+        rows = self.audit.tables[table].filter(True, *tests, **equal)
+        return rows.join(
+            self.described, self.groups.columns, "left", nulls_equal=True, maintain_order="left"
+        ).with_columns(masked=pl.col("suppressed") & self.audit.masked)
+
     def name(self, group: int) -> str:
         return inert(self.groups["group_name"][group], 60)
 

@@ -1,13 +1,15 @@
 """One gap in words."""
 
 import numpy as np
+import polars as pl
 
 from fairpath.analyses.definitions import GOING_ON
-from fairpath.names import ALL
+from fairpath.contract.checks import Check
+from fairpath.names import ALL, END_TO_END
 from fairpath.outputs.gaps import Gap
 from fairpath.outputs.reader import Reader
 from fairpath.stats.rates import Sample, koopman_high, koopman_low, quietly
-from fairpath.wording import counted, inert, listing, percent
+from fairpath.wording import counted, inert, listing, percent, quoted
 
 #: A part of a gap is worth a sentence from this share.
 _NOTABLE = 0.05
@@ -23,6 +25,44 @@ def figure(value: float, line: float = 1) -> str:
 
 def span(low: float, high: float, line: float = 1) -> str:
     return f"{figure(low, line)} {'or more' if np.isinf(high) else f'to {figure(high, line)}'}"
+
+
+def amount(value: float, like: float | None = None) -> str:
+    """A mean or the like, of any size, to the places that give `like` three figures."""
+    size = abs(value if like is None else like)
+    if size and not 1e-4 <= size < 1e12:
+        return f"{value:.3g}"
+    places = 2 - int(np.floor(np.log10(size))) if size else 0
+    return f"{value:z,.{max(places, 0)}f}"
+
+
+def at_stage(stage: str, word: str = "at") -> str:
+    if stage == END_TO_END:
+        return "End to end" if word[0].isupper() else "end to end"
+    return f"{word} {inert(stage, 40)}"
+
+
+def placed(told: str, stage: str) -> str:
+    """Sentences that open with one of fairpath's words, with their stage if they lack it."""
+    if told.startswith((f"{at_stage(stage, 'At')}", "Exploratory")):
+        return told
+    return f"{at_stage(stage, 'At')}, {told[:1].lower()}{told[1:]}"
+
+
+def measured(check: Check, rows: pl.DataFrame, metric: str) -> str:
+    """What a check is on, with its subject and period. `metric` is that name as it is to read."""
+    if check.subject:
+        link = "of" if check.measure else "in the top" if check.cutoff else "for"
+        metric += f" {link} {check.cutoff or quoted(check.subject)}"
+    if check.is_dated:
+        named = rows["period"].drop_nulls().to_list() if "period" in rows else []
+        metric += " in the newest period" + (f", {named[0]}" if len(named) else "")
+    return f"{'adjusted ' * check.adjusted}{metric}"
+
+
+def judged_figure(rule: str) -> str:
+    """What the value of a check's row is."""
+    return {"max_drop": "change", "max_difference": "difference"}.get(rule, "value")
 
 
 def among(reader: Reader, label: str) -> str:

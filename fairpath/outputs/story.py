@@ -12,7 +12,7 @@ from fairpath.names import ALL
 from fairpath.outputs import caveats
 from fairpath.outputs.gaps import Gap, largest, standing_out
 from fairpath.outputs.reader import Reader
-from fairpath.outputs.sentences import finding, undecided, where
+from fairpath.outputs.sentences import finding, opens_at, undecided, where
 from fairpath.wording import inert, listing, quoted
 
 #: A gap over all cases leads one among those who merit better if it is this many times as weighty.
@@ -29,6 +29,11 @@ class Story:
     reader: Reader
     stands_out: bool
     """Whether chance does not explain `gap`. Otherwise it is only the widest."""
+
+    @property
+    def stage(self) -> int | None:
+        """The stage that the ledger points to, if a gap stands out and that is not masked."""
+        return opens_at(self.reader, self.gap) if self.gap and self.stands_out else None
 
 
 def _found(reader: Reader, stages: range, *, crossed: bool = False) -> list[Gap]:
@@ -90,7 +95,7 @@ def _breach(audit: Published) -> str | None:
     return f"The check {quoted(check)}{aside} is breached for {groups}{masked}."
 
 
-def _left_out(reader: Reader) -> Iterator[str]:
+def left_out(reader: Reader) -> Iterator[str]:
     excluded = reader.groups.filter(reader.known & ~reader.comparable & ~reader.crossed)
     if names := listing(map(inert, excluded["group_name"].unique(maintain_order=True)), 4):
         yield f"This leaves out {names}, which every check excludes."
@@ -140,5 +145,5 @@ def tell(audit: Published) -> Story:
             lines += _other_gaps(reader, leading, inner)
         else:
             lines += [finding(reader, other) for other in inner[1:_MOST_TOLD]]
-    headline, *further = filter(None, [*lines, caveats.assumption(reader), *_left_out(reader)])
+    headline, *further = filter(None, [*lines, caveats.assumption(reader), *left_out(reader)])
     return Story(headline, further, gap, reader, stands_out)

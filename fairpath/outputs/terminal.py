@@ -14,7 +14,9 @@ from fairpath.names import ALL, VERDICTS
 from fairpath.outputs.caveats import STRATUM_CAUTION
 from fairpath.outputs.lines import VERDICT_STYLES, aligned, stage_cell
 from fairpath.outputs.reader import part_name
-from fairpath.outputs.sentences import figure, span
+from fairpath.outputs.sentences import figure, judged_figure, measured, span
+from fairpath.outputs.shifts import newest_shift
+from fairpath.outputs.signals import signals
 from fairpath.outputs.story import Story, cases_covered, no_verdict, tell
 from fairpath.wording import inert, listing, percent
 
@@ -44,7 +46,9 @@ def summary(audit: Published) -> list[Text]:
     story = tell(audit)
     sections = [
         [Text(story.headline, "bold"), *map(Text, story.further)],
+        [Text(shift, "bold red") for shift in [newest_shift(story.reader)] if shift],
         list(_ledger(story)),
+        list(map(Text, signals(story))),
         list(_checks(audit)),
         list(warnings(audit)),
         list(_footer(audit)),
@@ -86,7 +90,7 @@ def _checks(audit: Published) -> Iterator[Text]:
         tally = [
             f"{n:,} {v.replace('_', ' ')}" for v in VERDICTS if (n := (rows["verdict"] == v).sum())
         ]
-        metric = f"adjusted {check.metric}" if check.adjusted else check.metric
+        metric = measured(check, rows, check.metric)
         outcome = ", ".join(tally) or "no group has another to be compared with"
         terms = f"{metric}, {check.rule} {check.threshold}"
         terms += "; a warning, with no say in the verdict" * (check.severity == "warning")
@@ -116,7 +120,7 @@ def _troubles(rows: pl.DataFrame) -> Iterator[Text]:
             "group",
             "against",
             "stage",
-            "value",
+            judged_figure(rule),
             "interval",
             *["crude"] * rows["adjusted"][0],
         ]
@@ -137,7 +141,8 @@ def _troubles(rows: pl.DataFrame) -> Iterator[Text]:
 
 def _check_row(row: dict[str, Any]) -> list[str]:
     if row["low"] is None:
-        figures = [_MASKED, ""]
+        absent = _MASKED if row["suppressed"] else "-"
+        figures = [absent if row["value"] is None else figure(row["value"], row["threshold"]), ""]
     else:
         value, high = (
             np.inf if row[column] is None else row[column] for column in ("value", "high")

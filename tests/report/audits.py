@@ -9,7 +9,7 @@ import polars as pl
 import fairpath as fp
 from fairpath.contract.load import load_contract
 from fairpath.disclosure.publish import publish
-from fairpath.outputs.report.blocks import Beside, Chart, Grid
+from fairpath.outputs.report.blocks import Beside, Chart, Folded, Grid
 from fairpath.outputs.report.sections import compose
 from fairpath.pipeline import examine
 
@@ -87,6 +87,51 @@ def hostile():
     )._publish(False)
 
 
+def every_key(seed=0, cases=4000, gap=0.0, unmasked=False, texts=("x", "y"), **keys):
+    """B passes the first stage less often by `gap`, and all else is equal."""
+    draw = np.random.default_rng(seed)
+
+    def some(values):
+        return np.array(list(values), object)[draw.integers(0, len(values), cases)].tolist()
+
+    g, kind, score = some("AB"), some(texts), draw.integers(1, 10, cases) / 10
+    hit = (np.array(g) == "B") & (np.array(kind, object) == texts[0])
+    first = draw.random(cases) < 0.8 - gap * hit
+    days = draw.integers(0, 90, cases)
+    start, filed = np.datetime64("2026-01-01") + days, draw.random(cases) < 0.5
+    second = first & (draw.random(cases) < score)
+    log = {"g": g, "h": some("pq"), "one": some("A"), "many": some(list(map(str, range(50))))}
+    log |= {"first": first, "second": second, "y": draw.random(cases) < score, "score": score}
+    log |= {"why": kind, "kind": kind, "sent": some(texts), "advice": score > 0.5}
+    log |= {"place": draw.integers(1, 12, cases), "price": draw.normal(7, 1, cases)}
+    log |= {"start": start, "end": start + draw.integers(0, 9, cases), "weight": [2.0] * cases}
+    log |= {"filed": filed, "won": filed & (draw.random(cases) < 0.3)}
+    log |= {"version": [texts[day * len(texts) // 90] for day in days]}
+    review = {"recommendation": "advice", "referral": "sent", "capacity": cases}
+    contract = {
+        "groups": ["g"],
+        "label": "y",
+        "stages": [
+            {"name": "first", "reason": "why", "rank": "place"},
+            {"name": "second", "score": "score", **review},
+        ],
+        "measures": ["price", {"name": texts[0], "from": "start", "to": "end"}],
+        "appeals": {"filed": "filed", "overturned": "won"},
+        "explore": ["kind"],
+        "period": {"column": "start"},
+        "versions": ["version"],
+    }
+    contract = {key: value for key, value in (contract | keys).items() if value is not None}
+    return fp.audit(pl.DataFrame(log), **contract)._publish(unmasked)
+
+
+@cache
+def hostile_inside():
+    """Reasons, referrals, slices, measures and versions are hostile."""
+    measures = [{"name": text[:300], "column": "price"} for text in HOSTILE]
+    return every_key(cases=12_000, gap=0.6, unmasked=True, texts=HOSTILE, measures=measures)
+
+
 def sections(audit):
     return {section.title: section for section in compose(audit).sections}
 
@@ -96,7 +141,7 @@ def within(blocks, kind):
     for block in blocks:
         if isinstance(block, kind):
             yield block
-        elif isinstance(block, Beside):
+        elif isinstance(block, Beside | Folded):
             yield from within(block.blocks, kind)
         elif isinstance(block, Chart):
             yield from within([block.table], kind)

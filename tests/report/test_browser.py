@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from fairpath.outputs.report.page import as_compact_html, as_html
-from tests.report.audits import HOSTILE, demo, hostile, stopped
+from tests.report.audits import HOSTILE, demo, hostile, hostile_inside, stopped
 
 sync_api = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -64,13 +64,13 @@ def test_every_chart_has_a_name_and_a_table(visit):
     assert html(hostile).count("<svg") == 6
     page = visit(html(demo), java_script_enabled=False)
     charts = page.locator(".fp-chart:has([role=img][aria-label] svg):has(table th[scope])")
-    assert charts.count() == page.locator("svg").count() == 6
+    assert charts.count() == page.locator("svg").count() == 18
     assert not charts.nth(1).locator("table").is_visible()
     charts.nth(1).locator("summary").click()
     assert "-1,718" in charts.nth(1).locator("table").inner_text()
 
 
-@pytest.mark.parametrize("audit", [demo, hostile, stopped])
+@pytest.mark.parametrize("audit", [demo, hostile, hostile_inside, stopped])
 def test_nothing_is_wider_than_a_phone_and_every_link_lands(visit, audit):
     page = visit(html(audit), PHONE)
     page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
@@ -78,7 +78,7 @@ def test_nothing_is_wider_than_a_phone_and_every_link_lands(visit, audit):
     assert page.evaluate("[...document.links].every(a => document.querySelector(a.hash))")
 
 
-@pytest.mark.parametrize("audit", [demo, hostile])
+@pytest.mark.parametrize("audit", [demo, hostile, hostile_inside])
 def test_print_opens_the_charts_tables_and_cuts_no_table_off(visit, audit):
     page = visit(html(audit), {"width": 688, "height": 1000})
     page.emulate_media(media="print")
@@ -93,6 +93,15 @@ def test_hostile_text_stays_text(visit, render):
     text = page.locator("body").text_content()
     assert HOSTILE[0] in text and "{{ 7*7 }}" in text
     assert "\x1b" not in text and "\u202e" not in text
+
+
+def test_hostile_text_inside_a_stage_stays_text(visit):
+    page = visit(html(hostile_inside))
+    assert page.locator("script, img, iframe, [onerror], a:not([href^='#'])").count() == 0
+    for section in ("reasons", "slices-exploratory-", "human-review", "over-time"):
+        assert HOSTILE[0] in page.locator(f"#{section}").text_content()
+    text = page.locator("body").text_content()
+    assert not any(bad in text for bad in ("\x1b", "\u202e", "could not be drawn"))
 
 
 def test_the_policy_would_stop_a_script(visit):

@@ -211,7 +211,7 @@ def test_tables_columns_and_rules_from_later_versions_do_no_harm():
             rule=pl.lit("max_drop"), period=pl.lit("2024-03"), group_name=pl.lit("queue")
         ),
     }
-    assert "| 2024-03 |" in as_markdown(replace(audit, tables=tables))
+    assert "| queue |" in as_markdown(replace(audit, tables=tables))
 
 
 def test_a_chart_that_fails_leaves_its_table(monkeypatch):
@@ -220,7 +220,7 @@ def test_a_chart_that_fails_leaves_its_table(monkeypatch):
 
     monkeypatch.setattr("vl_convert.vegalite_to_svg", fail)
     page = as_html(demo())
-    assert page.count("could not be drawn") == 6 and "-1,718" in page
+    assert page.count("could not be drawn") == 18 and "-1,718" in page
 
 
 def test_an_audit_in_the_first_format_renders():

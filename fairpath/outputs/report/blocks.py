@@ -99,8 +99,15 @@ class Beside:
     blocks: Sequence[Chart | Grid | Points]
 
 
+@dataclass(frozen=True)
+class Folded:
+    """Blocks that are shown on request, and in print."""
+
+    blocks: Sequence["Block"]
+
+
 #: A string is a paragraph.
-Block = str | Heading | Legend | Grid | Chart | Facts | Points | Beside
+Block = str | Heading | Legend | Grid | Chart | Facts | Points | Beside | Folded
 
 
 @dataclass(frozen=True)
@@ -124,6 +131,8 @@ class Opening:
     further: Sequence[str]
     notice: str
     """That the report is unmasked, if it is."""
+    alert: str = ""
+    """That a gap has shifted in the newest period, if one has."""
 
 
 @dataclass(frozen=True)

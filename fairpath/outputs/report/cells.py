@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 
 import polars as pl
 
@@ -30,6 +31,10 @@ def few_note(rows: pl.DataFrame) -> str:
 def prose(text: str, longest: int = 1000) -> str:
     """Free text from a contract, which may run over several lines."""
     return inert(" ".join(text.split()), longest)
+
+
+def inert_in(column: str) -> Callable[[Row], str]:
+    return lambda row: inert(str(row[column] or NONE), 60)
 
 
 def words(name: str) -> str:

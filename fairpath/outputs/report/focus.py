@@ -1,7 +1,8 @@
 """What a report dwells on: the gap that the story tells, and the groups around it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,8 @@ class Focus:
     """A group is known by its place in `reader.groups`."""
 
     audit: Published
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What several sections need, and one has worked out."""
 
     @cached_property
     def story(self) -> Story:
@@ -85,28 +88,38 @@ class Focus:
         """The group that is worst off, or else the first of the first attribute."""
         return self.gap.worse if self.gap else min(1, len(self.reader.groups) - 1)
 
-    @cached_property
+    @property
+    def told(self) -> list[int]:
+        """The story's two groups."""
+        return [self.gap.worse, self.gap.better] if self.gap else []
+
+    @property
+    def implicated(self) -> str | None:
+        """The stage that the ledger points to."""
+        return None if (at := self.story.stage) is None else self.reader.stages[at]
+
+    @property
     def groups(self) -> pl.DataFrame:
-        reader = self.reader
-        return reader.groups.with_columns(
-            place=np.arange(len(reader.groups)),
-            block=reader.block,
-            known=reader.known,
-            comparable=reader.comparable,
-            width=pl.sum_horizontal(pl.selectors.starts_with("by_").is_not_null()),
-            part=pl.struct(pl.selectors.starts_with("within_"), pl.lit(0)).rle_id(),
+        return self.reader.described
+
+    def rows(self, table: str, *tests: pl.Expr, **equal: object) -> pl.DataFrame:
+        return self.reader.rows(table, *tests, **equal)
+
+    def everyone(self, rows: pl.DataFrame, beside: int | None = None) -> pl.DataFrame:
+        """The rows for everyone, in one group's part of the audit."""
+        return rows.filter(
+            width=0, part=self.groups["part"][self.lead if beside is None else beside]
         )
 
-    def rows(self, table: str, **equal: object) -> pl.DataFrame:
-        """Rows of a table by group, with the columns of `groups`, and `masked`."""
-        rows = self.audit.tables[table].filter(True, **equal)
-        return rows.join(
-            self.groups,
-            self.reader.groups.columns,
-            how="left",
-            nulls_equal=True,
-            maintain_order="left",
-        ).with_columns(masked=pl.col("suppressed") & self.audit.masked)
+    def with_reference(self, group: int) -> list[int]:
+        """A group, and then its reference if that is another."""
+        reader = self.reader
+        found = np.flatnonzero(reader.is_reference & (reader.block == reader.block[group]))
+        return list(dict.fromkeys([group, *found[:1].tolist()]))
+
+    def is_flipped(self, places: list[int]) -> bool:
+        """Whether the second of two is the story's worse off, whose colour it should keep."""
+        return bool(self.gap) and places[1:] == self.told[:1]
 
     def low_is_worse(self, metric: str) -> bool:
         return (metric in (*_LEAVING, "true_negative_rate")) == self.reader.burden
@@ -122,9 +135,13 @@ class Focus:
         metric, reader = GOING_ON[label], self.reader
         rows = self.rows("metrics", metric=metric, stage_order=reader.end + 1)
         places = self.worst_first(rows.filter(block=reader.block[group]), metric)["place"].to_list()
-        told = [self.gap.worse, self.gap.better] if self.gap else []
-        first = [p for p in told if p in places] + [p for p in places if reader.is_reference[p]]
+        first = [p for p in self.told if p in places] + [
+            p for p in places if reader.is_reference[p]
+        ]
         return list(dict.fromkeys([*first, *places]))
+
+    def name(self, group: int) -> str:
+        return self.reader.name(group) if self.groups["width"][group] else "Everyone"
 
     def grouping(self, group: int) -> str:
         part = self.reader.part(group)

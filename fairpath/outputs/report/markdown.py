@@ -73,6 +73,8 @@ def _block(block: Block) -> Iterator[str]:
         case blocks.Beside():
             for each in block.blocks:
                 yield from _block(each)
+        case blocks.Folded():
+            yield from _folded("Figures", [text for each in block.blocks for text in _block(each)])
 
 
 def as_markdown(audit: Published) -> str:
@@ -84,6 +86,7 @@ def as_markdown(audit: Published) -> str:
         _text(opening.subtitle),
         opening.notice and f"> **{opening.notice}**",
         f"**{opening.verdict}.** {_text(opening.grounds)}",
+        opening.alert and f"> **{_text(opening.alert)}**",
         _text(opening.headline),
         *_block(blocks.Facts(opening.answers)),
         *map(_text, opening.further),

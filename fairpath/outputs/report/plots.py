@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fairpath.analyses.definitions import GOING_ON
-from fairpath.disclosure.published import Published
 from fairpath.errors import InputError
-from fairpath.matching import match_key, name_key
 from fairpath.names import ALL, END_TO_END
 from fairpath.outputs.gaps import gap_between
 from fairpath.outputs.report.blocks import Chart
@@ -17,28 +15,26 @@ from fairpath.outputs.report.charts.gaps import against_references, usual_compar
 from fairpath.outputs.report.charts.heatmap import crossings, heatmap
 from fairpath.outputs.report.charts.marks import GREY, untagged
 from fairpath.outputs.report.charts.path import path_chart
+from fairpath.outputs.report.charts.trend import trend_chart, usual_series
 from fairpath.outputs.report.charts.waterfall import waterfall
-from fairpath.outputs.report.focus import Focus
-from fairpath.wording import quoted, suggestion
+from fairpath.outputs.report.inside import TOPICS
+from fairpath.outputs.report.options import Names, Options, one_of
+from fairpath.outputs.shifts import TREND_MASKED, periods, trend_is_masked
+from fairpath.wording import quoted
 
 if TYPE_CHECKING:
     import altair as alt
 
-Names = str | Sequence[str]
 
-
-class Plots:
+class Plots(Options):
     """Charts of published figures. With no options, each is the one in the report.
 
     `by` names an attribute, or several for an intersection. `within` gives the value of each of
     the contract's `within` columns. `label` is `all`, `positive` or `negative`.
     """
 
-    def __init__(self, audit: Published) -> None:
-        self._focus = Focus(audit)
-
     def __repr__(self) -> str:
-        return "<fairpath charts: path(), ledger(), gaps(), heatmap()>"
+        return "<fairpath charts: path(), ledger(), gaps(), heatmap(), inside(), trend()>"
 
     def path(
         self, *, by: Names | None = None, label: str | None = None, within: Names | None = None
@@ -110,59 +106,66 @@ class Plots:
                 return _as_altair(heatmap(self._focus, rows, metric, stage))
         raise InputError("A heat map needs two attributes that the audit's `intersections` cross.")
 
-    def _groups(self, by: Names | None, within: Names | None) -> pl.DataFrame:
-        groups, contract = self._focus.groups.filter(pl.col("width") > 0), self._focus.contract
-        if by is not None:
-            names = {_one_of(name, list(contract.groups), "attribute") for name in _listed(by)}
-            groups = groups.filter(
-                pl.selectors.by_name(f"by_{name}").is_not_null() == (name in names)
-                for name in contract.groups
+    def inside(
+        self,
+        chart: str | None = None,
+        *,
+        of: str | None = None,
+        group: str | None = None,
+        by: Names | None = None,
+        within: Names | None = None,
+    ) -> "alt.LayerChart":
+        """A look inside a stage, with one group beside its reference.
+
+        `chart` is `reasons`, `slices`, `exposure`, `calibration`, `thresholds`, `overrides`,
+        `referrals`, `capacity`, `measures` or `appeals`. `of` names the stage, or the measure.
+        """
+        names = [name for topic in TOPICS for name in topic.charts]
+        wanted = names if chart is None else [one_of(chart, names, "chart")]
+        place, topics = (
+            self._chosen(group, by, within),
+            [t for t in TOPICS if {*t.charts} & {*wanted}],
+        )
+        subjects = [(t, *each) for t in topics for each in t.subjects(self._focus).items()]
+        if of is not None and subjects:
+            known = list(dict.fromkeys(name for _, name, _ in subjects))
+            of = one_of(of, known, "such chart for")
+        for topic, name, _ in sorted(subjects, key=lambda each: each[2] != self._focus.implicated):
+            look = topic.look(self._focus, name, place) if of in (None, name) else None
+            for drawn in (look.charts[each] for each in wanted if look and each in look.charts):
+                return _as_altair(drawn)
+        raise InputError(
+            f"The audit has nothing to draw for {quoted(chart or 'inside')}. docs/inside.md says "
+            "which key of the contract each chart needs; a search for slices may also find none."
+        )
+
+    def trend(
+        self,
+        metric: str | None = None,
+        *,
+        stage: str | None = None,
+        group: str | None = None,
+        by: Names | None = None,
+        within: Names | None = None,
+    ) -> "alt.LayerChart":
+        """One group's ratio to its reference, period by period."""
+        focus = self._focus
+        if trend_is_masked(focus.reader):
+            raise InputError(TREND_MASKED)
+        if not periods(focus.reader):
+            raise InputError("The audit has no periods. Add `period` to the contract.")
+        if (usual := next(iter(usual_series(focus)), None)) is None:
+            raise InputError("There are no two known groups to compare.")
+        chosen, table = self._chosen(group, by, within), focus.audit.tables["trend"]
+        place = usual[0] if chosen is None else chosen
+        metric, stage = self._measure(metric or usual[1], stage or usual[2], table)
+        rows = focus.rows("trend", metric=metric, stage=stage).filter(place=place)
+        if not rows["reference"].count():
+            raise InputError(
+                "That group has no ratio over time: it is the reference, or an intersection that "
+                "no check on a period names. Name another with `group`."
             )
-        if within is not None:
-            if len(values := _listed(within)) != len(contract.within):
-                raise InputError("`within` takes one value for each `within` of the contract.")
-            for name, value in zip(contract.within, values, strict=True):
-                column = groups[f"within_{name}"]
-                known = column.unique(maintain_order=True).to_list()
-                groups = groups.filter(column == _one_of(value, known, "part"))
-        if groups.is_empty():
-            raise InputError("The audit has no such grouping. Add it to `intersections`.")
-        return groups
-
-    def _nearest(self, groups: pl.DataFrame) -> int:
-        """The story's group, or else the first in its part of the audit, or else the first."""
-        lead = self._focus.groups.row(self._focus.lead, named=True)
-        far = pl.col("place") != lead["place"], pl.col("part") != lead["part"]
-        return int(groups.sort(*far, maintain_order=True)["place"][0])
-
-    def _named(self, groups: pl.DataFrame, name: str) -> int:
-        names = groups["group_name"].unique(maintain_order=True).to_list()
-        groups = groups.filter(group_name=_one_of(name, names, "group"))
-        if groups.height > 1:
-            raise InputError(f"Several groups are named {quoted(name)}. Give `by` or `within`.")
-        return int(groups["place"][0])
-
-    def _label(self, label: str | None) -> str:
-        labels = list(GOING_ON) if self._focus.contract.label else [ALL]
-        return self._focus.label if label is None else _one_of(label, labels, "label")
-
-    def _measure(self, metric: str, stage: str) -> tuple[str, str]:
-        table = self._focus.audit.metrics
-        metric = _one_of(metric, table["metric"].unique(maintain_order=True).to_list(), "metric")
-        stages = table.filter(metric=metric)["stage"].unique(maintain_order=True).to_list()
-        return metric, _one_of(stage, stages, "stage")
-
-
-def _listed(names: Names) -> list[str]:
-    return list(names) if isinstance(names, list | tuple) else [str(names)]
-
-
-def _one_of(given: object, valid: list[str], kind: str) -> str:
-    for key in (str, name_key, match_key):
-        for name in valid:
-            if key(name) == key(str(given)):
-                return name
-    raise InputError(f"The audit has no {kind} {quoted(given)}. {suggestion(str(given), valid)}")
+        return _as_altair(trend_chart(focus, place, metric, stage))
 
 
 def _as_altair(chart: Chart) -> "alt.LayerChart":

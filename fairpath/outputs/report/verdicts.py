@@ -7,14 +7,16 @@ from fairpath.names import ALL, END_TO_END, VERDICTS
 from fairpath.outputs.report.blocks import Badge
 from fairpath.outputs.report.cells import group_name, stage_name, words
 from fairpath.outputs.report.focus import Focus
+from fairpath.outputs.sentences import measured
 from fairpath.outputs.story import only_warnings
-from fairpath.wording import counted, listing, quoted
+from fairpath.wording import counted, listing
 
 _RULES = {
     "min_ratio": "at least {} times",
     "max_ratio": "at most {} times",
     "max_difference": "within {} of",
 }
+_METRICS = {"auc": "AUC", "brier_score": "Brier score", "reason_rate": "rate of leaving"}
 
 
 def badge(kind: str) -> Badge:
@@ -59,13 +61,11 @@ def groups_in(rows: pl.DataFrame, most: int = 3) -> str:
 def terms(check: Check, rows: pl.DataFrame) -> str:
     """What a check asks for. Some metrics exist at one stage only, which its rows then name."""
     place = rows["stage"][0] if rows["stage"].n_unique() == 1 else check.stage
-    metric = f"{'adjusted ' * check.adjusted}{words(check.metric)}"
+    metric = measured(check, rows, _METRICS.get(check.metric, words(check.metric)))
     stage = {"each": "At each stage and end to end", "end_to_end": "End to end"}.get(
         place, f"At {stage_name(place)}"
     )
-    which = {key: getattr(check, key) for key in ("reason", "measure", "cutoff", "referral")}
-    metric += "".join(f" ({key} {quoted(value)})" for key, value in which.items() if value)
-    metric += " in the newest period" * bool(check.period or check.rule == "max_drop")
+    metric += "," * (", " in metric and check.is_dated)
     if check.rule == "max_drop":
         rule = f"must be no more than {check.threshold} below its own baseline"
     elif check.rule in _RULES:

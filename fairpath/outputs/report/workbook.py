@@ -60,6 +60,7 @@ def _summary(audit: Published) -> Iterator[Fact]:
     opening = report.opening
     yield Fact("Audit", opening.title, opening.subtitle)
     yield Fact("Verdict", opening.verdict.text, opening.grounds)
+    yield from [Fact("Shift", opening.alert)] * bool(opening.alert)
     yield Fact("Finding", opening.headline)
     yield from opening.answers
     yield Fact("Disclosure", report.footer, "An empty cell is masked or not defined.")

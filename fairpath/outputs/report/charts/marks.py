@@ -18,6 +18,17 @@ Spec = dict[str, Any]
 
 INK, GREY, FAINT, PAPER = "#1b2430", "#5b6573", "#dfe3e8", "#ffffff"
 WORSE, BETTER = "#b4380f", "#1d5f96"
+#: A colour and a shape for each group that is drawn.
+LOOKS = (
+    (WORSE, "circle"),
+    (BETTER, "square"),
+    ("#2f7d5b", "triangle-up"),
+    ("#7b54a3", "diamond"),
+    ("#8a6a00", "triangle-down"),
+    (GREY, "cross"),
+)
+#: A name in a chart's key, with its colour, its shape, and whether that is hollow.
+Keyed = tuple[str, str, str, bool]
 #: Two charts of this width stand side by side on a page, and one is still legible on a phone.
 WIDTH = 440
 LINE = 28
@@ -78,6 +89,38 @@ def texts(rows: Sequence[Row], limit: float = WIDTH, **style: Any) -> Spec:
     shown = [{"colour": INK} | row | {"text": _cut(row["text"], limit, size)} for row in rows]
     encoding = {"x": field("x"), "y": field("y"), "color": given("colour")}
     return layer(shown, "text", encoding | {"text": {"field": "text", "type": "nominal"}}, **style)
+
+
+def two_looks(flipped: bool) -> Sequence[tuple[str, str]]:
+    return LOOKS[1::-1] if flipped else LOOKS[:2]
+
+
+def key_for(entries: Sequence[Keyed], left: float) -> tuple[list[Spec], int]:
+    """A key above the plot, and the room that it takes. `left` is the plot's margin."""
+    rows: list[Row] = []
+    x, y, most = 0.0, 0, WIDTH / 2 - 30
+    for name, colour, shape, hollow in entries:
+        width = min(width_of(name, 12), most) + 30
+        x, y = (0, y + 18) if x + width > WIDTH else (x, y)
+        look = {"edge": colour, "fill": PAPER if hollow else colour, "shape": shape}
+        rows.append(look | {"x": x + 6 - left, "y": y, "text": name})
+        x += width
+    rows = [row | {"y": row["y"] - y - 16} for row in rows]
+    glyph = {"stroke": given("edge"), "fill": given("fill"), "shape": given("shape")}
+    glyphs = layer(rows, "point", glyph | {"x": field("x"), "y": field("y")}, size=55, opacity=1)
+    return [glyphs, texts(rows, most, align="left", dx=10, fontSize=12)], y + 26 if rows else 6
+
+
+def scale_for(ends: Sequence[float], *, shares: bool) -> tuple[Spec, Spec]:
+    """A linear scale that holds these, and its axis."""
+    least, most = min(ends, default=0), max(ends, default=1)
+    if shares:
+        domain = [0, min(1, max(most * 1.05, 0.01))]
+    else:
+        room = (most - least or abs(most) or 1) / 12
+        domain = [least - room, most + room]
+    axis = {"tickCount": 4, "format": "~%" if shares else ",~g"}
+    return {"domain": domain, "nice": False, "zero": False}, axis
 
 
 def room_for(names: Iterable[str], most: int) -> int:

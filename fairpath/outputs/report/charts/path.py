@@ -12,14 +12,6 @@ from fairpath.outputs.report.charts.marks import Spec, field, given, layer, text
 from fairpath.outputs.report.focus import Focus
 from fairpath.wording import inert, percent
 
-_LOOKS = (
-    (marks.WORSE, "circle"),
-    (marks.BETTER, "square"),
-    ("#2f7d5b", "triangle-up"),
-    ("#7b54a3", "diamond"),
-    ("#8a6a00", "triangle-down"),
-    (marks.GREY, "cross"),
-)
 _HEIGHT, _LEFT, _RIGHT, _APART = 210, 40, 176, 17
 _PLOT = marks.WIDTH - _LEFT - _RIGHT
 
@@ -32,7 +24,7 @@ def path_chart(focus: Focus, group: int, label: str) -> Chart:
     by_place = rows.partition_by("place", as_dict=True)
     paths = [by_place[(place,)].to_dicts() for place in peers[:MOST_ROWS]]
     drawn = [p for p in paths if any(row["cumulative_rate"] is not None for row in p)]
-    drawn = drawn[: len(_LOOKS)]
+    drawn = drawn[: len(marks.LOOKS)]
     stages = [cells.stage_name(stage) for stage in focus.reader.stages[:-1]]
     about, key = f"{focus.among(label)}, the share that has gone on from each stage.", ""
     if len(drawn) < len(peers):
@@ -77,7 +69,7 @@ def _spec(paths: list[list[Row]], stages: list[str]) -> Spec:
     points: list[Row] = []
     lines: list[Row] = []
     keys: list[Row] = []
-    for path, (colour, shape) in zip(paths, _LOOKS, strict=False):
+    for path, (colour, shape) in zip(paths, marks.LOOKS, strict=False):
         look = {"colour": colour, "shape": shape}
         shares = [1.0, *(row["cumulative_rate"] for row in path)]
         known = [

@@ -11,17 +11,21 @@ from fairpath.outputs.report.sections import (
     crossings,
     errors,
     further,
+    inside,
     opening,
     path,
     quality,
     repairs,
     scenarios,
     steps,
+    trend,
 )
 
 SECTIONS: tuple[Callable[[Focus], Iterator[Section]], ...] = (
     path.the_path,
     path.the_views,
+    inside.inside,
+    trend.trend,
     crossings.intersections,
     errors.confusion,
     checks.checks,

@@ -12,7 +12,7 @@ from fairpath.outputs.report import cells
 from fairpath.outputs.report.blocks import MOST_ROWS, Block, Cell, Heading, Row, Section, grid_of
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.report.verdicts import badge, judged, terms
-from fairpath.outputs.sentences import figure
+from fairpath.outputs.sentences import figure, judged_figure
 from fairpath.wording import inert, listing
 
 _MOST_SHOWN = 5
@@ -59,22 +59,22 @@ def _check(focus: Focus, check: Check, rows: pl.DataFrame, in_full: bool) -> Ite
     told.append(f"Results: {counts}." if counts else "No group has another to be compared with.")
     told.append(STRATUM_CAUTION * check.adjusted)
     if check.action:
-        told.append(f"Action on a breach: {cells.prose(check.action)}")
+        told.append(f"Action on a breach: {cells.prose(check.action).rstrip('.')}.")
     yield " ".join(filter(None, told))
     if rows.is_empty():
         return
-    dated = "period" in rows and rows["period"].count()
     columns: dict[str, Callable[[Row], Cell]] = {
         "Verdict": lambda row: badge(row["verdict"]),
         "Group": cells.group_name,
         "Against": lambda row: inert(row["compared_with"] or cells.NONE, 60),
         "Stage": lambda row: cells.stage_name(row["stage"]),
-        **({"Period": lambda row: inert(str(row["period"] or cells.NONE))} if dated else {}),
-        f"Value ({focus.interval})": _value,
+        f"{judged_figure(check.rule).capitalize()} ({focus.interval})": _value,
         **({"Crude": lambda row: cells.number(row, "crude_value")} if check.adjusted else {}),
         "Reason": lambda row: row["reason"],
     }
-    figures = range(4 + bool(dated), len(columns) - 1)
+    if not rows["compared_with"].count():
+        del columns["Against"]
+    figures = range(3 + ("Against" in columns), len(columns) - 1)
     if rows["owner"].count():
         columns["Owner"] = lambda row: cells.prose(row["owner"] or cells.NONE, 80)
     shown = 0 if worst in ("meets", "not_assessable") else min(tally[worst], _MOST_SHOWN)

@@ -10,8 +10,12 @@ from fairpath.contract.model import Contract, as_data, digest, path_of
 from fairpath.outputs.report import cells
 from fairpath.outputs.report.blocks import Beside, Fact, Facts, Points, Section
 from fairpath.outputs.report.focus import Focus
+from fairpath.outputs.report.inside import findings
+from fairpath.outputs.report.sections.trend import shift_found
 from fairpath.outputs.report.verdicts import binding, groups_in
-from fairpath.outputs.story import cases_covered
+from fairpath.outputs.sentences import placed
+from fairpath.outputs.shifts import TREND_MASKED, periods, too_recent, trend_is_masked
+from fairpath.outputs.story import cases_covered, left_out
 from fairpath.wording import counted, inert, listing, quoted
 
 _ABOUT = {
@@ -25,6 +29,7 @@ _ABOUT = {
 }
 _UNSTATED = "Not stated"
 _MOST_CHECKS = 6
+_MOST_FINDINGS = 5
 
 
 def still_open(contract: Contract) -> list[str]:
@@ -33,10 +38,9 @@ def still_open(contract: Contract) -> list[str]:
 
 
 def _periods(focus: Focus) -> str:
-    trend = focus.audit.tables.get("trend")
-    if trend is None or trend["period"].count() == 0:
-        return "No dates are set: the whole log"
-    return f"The whole log: {trend['period'].min()!s} to {trend['period'].max()!s}"
+    if focus.stopped or not (every := periods(focus.reader)):
+        return "The whole log" if focus.contract.period else "No dates are set: the whole log"
+    return f"The whole log: {' to '.join(dict.fromkeys([every[0], every[-1]]))}"
 
 
 def _versions(focus: Focus) -> str:
@@ -80,13 +84,20 @@ def _supported(focus: Focus) -> Iterator[str]:
             yield f"The check {name} is breached for {groups_in(breached)}."
         elif met := rows.filter(verdict="meets").height:
             yield f"The check {name} is met in {met:,} of {counted(rows.height, 'result')}."
-    yield from focus.story.further
+    limits = list(left_out(focus.reader))
+    yield from (line for line in focus.story.further if line not in limits)
+    yield from filter(None, [shift_found(focus)])
+    # A slice is no more than a lead, so it is not claimed.
+    found = [(stage, look) for stage, look in findings(focus) if "slices" not in look.charts]
+    for stage, look in found[:_MOST_FINDINGS]:
+        yield placed(look.finding, stage) if look.is_of_a_stage else look.finding
 
 
 def _untested(focus: Focus) -> Iterator[str]:
     contract, rows = focus.contract, binding(focus)
     yield "A ledger locates a gap and does not prove a cause. Nothing here is a legal opinion."
     yield "People who never entered the log, and attributes that it lacks, were not tested."
+    yield from left_out(focus.reader)
     if not contract.checks:
         yield "No threshold was set, so nothing is shown to meet one."
     for verdict, told in (("inconclusive", "Not settled"), ("not_assessable", "Not assessed")):
@@ -102,8 +113,20 @@ def _untested(focus: Focus) -> Iterator[str]:
         yield "There is no label, so whether each decision was right was not tested."
     if not contract.strata:
         yield "Groups were not compared like with like: the contract names no strata."
+    yield from _untested_inside(focus)
     for promise in contract.about.not_guaranteed[:20]:
         yield f"Not guaranteed: {cells.prose(promise)}"
+
+
+def _untested_inside(focus: Focus) -> Iterator[str]:
+    tables, reader = focus.audit.tables, focus.reader
+    if "slices" in tables and tables["slices"].height:
+        yield "Slices are exploratory: they are leads to confirm on new cases, not findings."
+    if "measures" in tables and tables["measures"]["waiting"].sum():
+        yield "Times are of finished cases. Those that still wait could lengthen them."
+    yield from filter(None, [too_recent(reader), TREND_MASKED * trend_is_masked(reader)])
+    if "versions" in tables and tables["versions"]["column"].is_duplicated().any():
+        yield "Versions are pooled, so the findings need not hold for any one of them."
 
 
 def _open(focus: Focus) -> Iterator[Points]:

@@ -10,6 +10,8 @@ from fairpath.outputs.report.blocks import Badge, Fact, Opening
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.report.verdicts import badge, binding, groups_in, judged
 from fairpath.outputs.sentences import figure, opens_at, span
+from fairpath.outputs.shifts import newest_shift
+from fairpath.outputs.signals import signals
 from fairpath.outputs.story import no_verdict, only_warnings
 from fairpath.wording import counted, listing, quoted
 
@@ -34,8 +36,9 @@ def opening(focus: Focus) -> Opening:
     story = focus.story
     verdict = badge(audit.verdict) if audit.verdict else Badge("none", "No verdict")
     grounds, answers = " ".join(_grounds(focus)), [*_answers(focus), _who_acts(focus)]
+    further, alert = [*story.further, *signals(story)], newest_shift(focus.reader) or ""
     return Opening(
-        title, subtitle, verdict, grounds, story.headline, answers, story.further, notice
+        title, subtitle, verdict, grounds, story.headline, answers, further, notice, alert
     )
 
 
@@ -52,7 +55,7 @@ def _grounds(focus: Focus) -> Iterator[str]:
         for check in (checks := deciding.partition_by("check_name"))[:2]:
             yield f"The check {_checks(check)} is breached for {groups_in(check)}."
         if checks[2:]:
-            yield f"So {'are' if checks[3:] else 'is'} {counted(len(checks) - 2, 'other check')}."
+            yield f"{counted(len(checks) - 2, 'other check is', 'other checks are')} breached too."
     elif verdict == "meets":
         yield "Every comparison that could be assessed is within its threshold."
     elif deciding.is_empty():
@@ -106,7 +109,7 @@ def _answers(focus: Focus) -> Iterator[Fact]:
 def _who_acts(focus: Focus) -> Fact:
     """The owner of the earliest stage that is breached, or else of where the gap opens."""
     breached, gap = binding(focus).filter(verdict="breaches"), focus.gap
-    stage = opens_at(focus.reader, gap) if gap and focus.story.stands_out else None
+    stage = focus.story.stage
     owner, action = focus.owner(focus.reader.end if stage is None else stage), None
     if breached.height:
         first = breached.sort("stage_order", maintain_order=True).row(0, named=True)

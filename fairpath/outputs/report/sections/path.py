@@ -17,7 +17,7 @@ def the_path(focus: Focus) -> Iterator[Section]:
         ledger = waterfall(focus, focus.gap)
         # One stage makes no waterfall.
         alone = replace(ledger.table, rows=ledger.table.rows[:1], note=ledger.about)
-        charts.append(ledger if focus.reader.end > 1 else alone)
+        charts.append(ledger if len(ledger.table.rows) > 2 else alone)
         if not focus.story.stands_out:
             blocks.append("No gap stands out, so the ledger is of the widest from a reference.")
     blocks.append(Beside(charts))

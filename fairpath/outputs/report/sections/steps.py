@@ -7,14 +7,19 @@ import polars as pl
 from fairpath.outputs.caveats import like_with_like
 from fairpath.outputs.report import cells
 from fairpath.outputs.report.blocks import Points, Section
+from fairpath.outputs.report.charts.trend import version_changes
 from fairpath.outputs.report.focus import Focus
+from fairpath.outputs.report.inside import findings
 from fairpath.outputs.report.sections.claim import still_open
 from fairpath.outputs.report.verdicts import binding, groups_in, judged
-from fairpath.outputs.sentences import figure, opens_at, undecided
+from fairpath.outputs.sentences import at_stage, figure, opens_at, undecided
+from fairpath.outputs.shifts import newest_shift, shifts, too_recent
+from fairpath.outputs.signals import leading_reason
 from fairpath.outputs.story import only_warnings
 from fairpath.wording import counted, listing, quoted
 
 _MOST_CHECKS = 3
+_MOST_FINDINGS = 4
 _REVIEW = (
     "Review a sample of both groups' cases, to learn which rule or practice parts them and whether "
     "it is needed."
@@ -22,8 +27,25 @@ _REVIEW = (
 
 
 def next_steps(focus: Focus) -> Iterator[Section]:
-    steps = [*_by_stage(focus), *_in_general(focus)]
+    steps = [*_if_shifted(focus), *_by_stage(focus), *_in_general(focus)]
     yield Section("Next steps", [Points("", steps, ordered=True)])
+
+
+def _if_shifted(focus: Focus) -> Iterator[str]:
+    if newest_shift(focus.reader):
+        row = shifts(focus.reader).row(0, named=True)
+        owner, new = focus.owner(row["stage_order"] - 1), version_changes(focus).get(row["period"])
+        first = listing((f"'{name}'" for name in new or ()), 3)
+        yield (
+            f"Find what changed {at_stage(row['stage'])} in {row['period']}"
+            f"{f' ({owner})' if owner else ''}, where the gap for {cells.group_name(row)} shifted."
+            + (first and f" First seen in that period: {first}.")
+        )
+
+
+def _inside(focus: Focus, stage: str) -> Iterator[str]:
+    steps = [look.step for place, look in findings(focus) if place == stage and look.is_of_a_stage]
+    yield from steps[:_MOST_FINDINGS]
 
 
 def _breaches(focus: Focus, rows: pl.DataFrame, told: set[str]) -> Iterator[str]:
@@ -46,7 +68,7 @@ def _widening(focus: Focus, at: int, told: set[str]) -> Iterator[str]:
             f"{reader.name(gap.worse)} {verb} here at {figure(gap.ratio[at])} times the rate for "
             f"{reader.name(gap.better)}."
         )
-        if _REVIEW not in told:
+        if _REVIEW not in told and not (at == focus.story.stage and leading_reason(focus.story)):
             told.add(_REVIEW)
             yield _REVIEW
 
@@ -60,12 +82,15 @@ def _by_stage(focus: Focus) -> Iterator[str]:
     first = True
     for at, stage in sorted(places.items()):
         rows = breached.filter(stage=stage)
-        if found := [*_breaches(focus, rows, told), *_widening(focus, at, told)]:
+        found = [*_breaches(focus, rows, told), *_widening(focus, at, told), *_inside(focus, stage)]
+        if found:
             place = f"{'Start at' if first else 'Then at'} {cells.stage_name(stage)}"
             owner, first = focus.owner(at), False
             if at == focus.reader.end:
                 place = "End to end"
-                found.append("Decide whether the process may go on while this stands.")
+                found += ["Decide whether the process may go on while this stands."] * bool(
+                    rows.height
+                )
             yield f"{place}{f' ({owner})' if owner else ''}. {' '.join(found)}"
 
 
@@ -75,6 +100,8 @@ def _in_general(focus: Focus) -> Iterator[str]:
         yield "Part of the gap is people whom no one refused. Ask why they left or still wait."
     if gap and focus.story.stands_out and like_with_like(focus.reader, gap):
         yield "Before changing a stage, read the crude gap beside the one under Like with like."
+    later = [look.step for _, look in findings(focus) if not look.is_of_a_stage]
+    yield from later[:_MOST_FINDINGS]
     if about.remedy and focus.audit.verdict == "breaches":
         yield f"Offer those affected the contract's remedy: {cells.prose(about.remedy, 300)}"
     if (unsettled := rows.filter(verdict="inconclusive")).height:
@@ -85,6 +112,8 @@ def _in_general(focus: Focus) -> Iterator[str]:
         )
     if (few := rows.filter(verdict="not_assessable")).height:
         yield f"Audit a longer period, or review single cases, for {groups_in(few)}: not assessed."
+    if too_recent(focus.reader):
+        yield "Judge the immature periods again once their cases have closed."
     if warnings := focus.audit.quality.filter(status="warning").height:
         yield f"Look into {counted(warnings, 'warning')} under Data quality."
     if not focus.contract.checks:
