@@ -3,7 +3,7 @@
 An inner cell is one value of every attribute, in one part. Every published total is a sum of these.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,6 +44,8 @@ class Cube:
     """The three terms of each rate of going on, by label and then stage."""
     checked: Bools
     """For each of those, whether a check rests on it."""
+    wanted: Sequence[int]
+    """The terms on which figures inside a stage rest."""
     min_count: int
     fixed_total: bool
     """Whether the contract tells the reader how many cases there are."""
@@ -51,7 +53,7 @@ class Cube:
     """Whether the reader can tell which totals are zero."""
 
     @classmethod
-    def of(cls, paths: Paths, counts: Counts, periods: int = 0) -> "Cube":
+    def of(cls, paths: Paths, counts: Counts, wanted: Sequence[int], periods: int = 0) -> "Cube":
         """With `periods`, a period is one more attribute, and `paths` are theirs."""
         rows, contract = visits(paths), paths.plan.contract
         keys = rows.select(PART, *attribute_names(paths)).to_numpy().astype(np.int64)
@@ -70,6 +72,7 @@ class Cube:
             cases,
             rates,
             _checked(contract, labels, counts.slots.stage_names),
+            wanted,
             contract.disclosure.min_count,
             fixed,
             _entangled(paths.plan),

@@ -21,13 +21,20 @@ from fairpath.rollup.breakdown import Breakdown
 from fairpath.rollup.groups import Bools, Ints
 
 _ANCHORS, _CATEGORIES_TRIED, _REPAIRS, _MOST_SHAPES = 4, 3, 4, 400
-#: The cost of a move that empties a count, since a reader may guess that hidden counts are not 0.
+#: The cost of a move that empties a count where that is to be avoided, and of one with no log.
 _EMPTIES, _IMPOSSIBLE = np.float32(1e5), np.float32(1e12)
 
 
-def protect_facet(facet: Breakdown, cube: Cube, core: Sequence[Move]) -> Bools:
-    """For each group and term, whether it is hidden."""
-    search = _Search(facet, cube)
+def protect_facet(facet: Breakdown, cube: Cube, core: Sequence[Move], uses: Ints) -> Bools:
+    """For each group and term, whether it is hidden. `uses` says how many figures need each."""
+    hidden = _searched(_Search(facet, cube, uses, keeps_signs=False), facet, cube, core)
+    if not hidden.any() or (hidden.T.ravel() & (facet.values == 0)).any():
+        return hidden
+    # No zero was hidden, so a reader may well take every hidden count to be at least 1.
+    return _searched(_Search(facet, cube, uses, keeps_signs=True), facet, cube, core)
+
+
+def _searched(search: "_Search", facet: Breakdown, cube: Cube, core: Sequence[Move]) -> Bools:
     if search.small.sum() > limits.SMALL_COUNTS_INSIDE:
         return np.ones_like(search.hidden)
     followed = list(map(search.follow, core))
@@ -43,15 +50,14 @@ def protect_facet(facet: Breakdown, cube: Cube, core: Sequence[Move]) -> Bools:
 
 
 class _Search:
-    def __init__(self, facet: Breakdown, cube: Cube) -> None:
+    def __init__(self, facet: Breakdown, cube: Cube, uses: Ints, keeps_signs: bool) -> None:
+        self._keeps_signs = keeps_signs
         self._facet, self._cube = facet, cube
         self._terms = np.array(facet.terms, np.float32)
         self._totals = facet.values.reshape(len(facet.terms), -1).T
         self.small = is_small(self._totals, cube.min_count)
         self.hidden = np.zeros(self._totals.shape, bool)
-        # A term is worth more the more atoms it holds: more figures rest on a denominator.
-        breadth = 1 + 3 * self._terms.mean(axis=1) if self._terms.size else 1
-        self._cost = (worth_of(cube)[:, None] * ~self.small * breadth).astype(np.float32)
+        self._cost = (worth_of(cube)[:, None] * np.sqrt(uses)).astype(np.float32)
         self._options = lru_cache(4096)(Boxes(cube).options)
         self._atoms = {s: np.flatnonzero(facet.slot == s) for s in np.unique(facet.slot).tolist()}
         self._overall = facet.inner.sum(axis=0)
@@ -156,7 +162,7 @@ class _Search:
         cost = reach @ ((self._cost[options.groups] * shown) @ touches)
         covered = reach @ ((self.small[options.groups] & shown).astype(np.float32) @ touches)
         score = (cost + 0.01) / np.sqrt(np.maximum(covered, 1))
-        lone = (self._totals[options.groups] == 1).astype(np.float32)
+        lone = ((self._totals[options.groups] == 1) & self._keeps_signs).astype(np.float32)
         for sign, gives in ((1, start), (-1, to)):
             score += ((options.group_signs == sign) * _EMPTIES) @ (lone @ (effect == -sign) > 0)
             lacks = facet.inner[np.ix_(options.cells, gives)] == 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairpath import limits
 from fairpath.analyses.measure import Measured
-from fairpath.analyses.table import is_small
+from fairpath.analyses.table import Table, is_small
 from fairpath.counting.keys import Plan, attribute_key
 from fairpath.disclosure.cube import Cube, Move
 from fairpath.disclosure.facets import protect_facet
@@ -15,7 +15,12 @@ from fairpath.disclosure.pattern import Pattern, protect
 from fairpath.disclosure.periods import Together
 from fairpath.matching import name_key
 from fairpath.rollup.breakdown import Breakdown, Totals
-from fairpath.rollup.groups import Bools
+from fairpath.rollup.counts import Counts
+from fairpath.rollup.groups import Bools, Ints
+from fairpath.rollup.periods import Periods
+
+#: A mean and its interval are three equations, and a move may hide two cells for one unknown.
+_SOLVABLE = range(1, 7)
 
 
 @dataclass(frozen=True)
@@ -37,46 +42,61 @@ class Hiding:
 
 
 def hide(measured: Measured) -> Hiding:
-    counts, periods, least = (
-        measured.counts,
-        measured.periods,
-        measured.paths.plan.contract.disclosure.min_count,
-    )
+    counts, periods, plan = measured.counts, measured.periods, measured.paths.plan
+    least = plan.contract.disclosure.min_count
+    pieces = [piece for table in measured.tables.values() for piece in table.pieces]
+    facets = list(dict.fromkeys(p.source for p in pieces if isinstance(p.source, Breakdown)))
     for term in periods.counts.terms if periods else ():
         counts.term_of(term)
-    cube = Cube.of(measured.paths, counts)
-    too_many = bool(
-        periods and is_small(periods.counts.values, least).sum() > limits.SMALL_COUNTS_INSIDE
-    )
-    if periods and not too_many:
-        together = Together.of(counts, periods)
-        pattern = protect(Cube.of(periods.paths, together.counts, len(periods.names)))
-        whole, dated = map(Hidden, *map(together.apart, (pattern.by_id, pattern.weighted_by_id)))
-        moves = list(_over_all_periods(pattern))
-    else:
-        pattern = protect(cube)
-        whole, moves = Hidden(pattern.by_id, pattern.weighted_by_id), pattern.moves
-        dated = Hidden(*np.ones((2, len(periods.counts.values) if periods else 0), bool))
-    sources = {id(counts): whole} | ({id(periods.counts): dated} if periods else {})
-    pieces = [piece for table in measured.tables.values() for piece in table.pieces]
-    facets = list(
-        {id(p.source): p.source for p in pieces if isinstance(p.source, Breakdown)}.values()
-    )
+    cube = Cube.of(measured.paths, counts, _under_facets(facets, counts))
+    hiding, moves = _with_periods(cube, periods)
     hidden = [
-        each.values.reshape(len(each.terms), -1).T > 0
-        if pattern.coarse
-        else protect_facet(each, cube, moves)
+        each.cases @ np.transpose(each.terms) > 0
+        if hiding.pattern.coarse
+        else protect_facet(each, cube, moves, _uses(each, pieces, least))
         for each in facets
     ]
-    touched = whole.by_id.reshape(-1, len(counts.groups)).any(axis=0)
-    for place, linked in enumerate(_links(facets, measured.paths.plan)):
-        marks = hidden[place].copy()
+    touched = hiding.of(counts).by_id.reshape(-1, len(counts.groups)).any(axis=0)
+    for facet, own, linked in zip(facets, hidden, _links(facets, plan), strict=True):
+        marks = own.copy()
         if linked is not None:
-            marks[np.any([touched, *(hidden[other].any(axis=1) for other in linked)], axis=0)] = (
-                True
-            )
-        sources[id(facets[place])] = Hidden(marks.T.ravel(), marks.T.ravel())
-    return Hiding(pattern, too_many, sources)
+            marks[np.any([touched, *(hidden[at].any(axis=1) for at in linked)], axis=0)] = True
+        for term, cells in facet.summaries.items():
+            marks[:, term] |= np.isin(marks[:, cells].sum(axis=1), _SOLVABLE)
+        hiding.sources[id(facet)] = Hidden(marks.T.ravel(), marks.T.ravel())
+    return hiding
+
+
+def _with_periods(cube: Cube, periods: Periods | None) -> tuple[Hiding, list[Move]]:
+    """What is hidden of the core and its periods, and the moves of the whole that protect them."""
+    dated = periods.counts.values if periods else np.empty(0, np.int64)
+    if periods and is_small(dated, cube.min_count).sum() <= limits.SMALL_COUNTS_INSIDE:
+        both = Together.of(cube.counts, periods)
+        pattern = protect(Cube.of(periods.paths, both.counts, cube.wanted, len(periods.names)))
+        whole, parts = map(Hidden, both.apart(pattern.by_id), both.apart(pattern.weighted_by_id))
+        sources = {id(cube.counts): whole, id(periods.counts): parts}
+        return Hiding(pattern, False, sources), list(_over_all_periods(pattern))
+    pattern = protect(cube)
+    sources = {id(cube.counts): Hidden(pattern.by_id, pattern.weighted_by_id)}
+    if periods:
+        sources[id(periods.counts)] = Hidden(*np.ones((2, len(dated)), bool))
+    return Hiding(pattern, periods is not None, sources), pattern.moves
+
+
+def _under_facets(facets: Sequence[Breakdown], counts: Counts) -> list[int]:
+    """The core terms that a facet's terms divide. Hiding one of them costs the facet too."""
+    divided = {np.unique(facet.slot[term]).tobytes() for facet in facets for term in facet.terms}
+    return [place for place, slots in enumerate(counts.terms) if slots.tobytes() in divided]
+
+
+def _uses(facet: Breakdown, pieces: Sequence[Table], min_count: int) -> Ints:
+    """For each group and term, how many figures that are safe on their own rest on it."""
+    small = is_small(facet.values, min_count)
+    uses = np.zeros(len(small), np.int64)
+    for piece in pieces:
+        for totals, _ in piece.rests_on.values() if piece.source is facet else ():
+            uses += np.bincount(totals[~small[totals].any(axis=1)].ravel(), minlength=len(uses))
+    return uses.reshape(len(facet.terms), -1).T
 
 
 def _over_all_periods(pattern: Pattern) -> Iterator[Move]:

@@ -20,6 +20,8 @@ from fairpath.rollup.groups import Bools, Ints
 _RATE_COST = (24.0, 8.0, 1.0)
 #: The cost of any other count, and of a group that holds `(unknown)`, as shares of that.
 _COUNT_SHARE, _UNKNOWN_SHARE = 0.03, 0.7
+#: The same, for a count that figures inside a stage rest on.
+_WANTED_SHARE = 0.25
 #: Where only a sample is labelled, rates over all cases are worth this many of its own.
 _OF_ALL_CASES = 8
 #: Every gap rests on the reference's rates, which are worth this many times more.
@@ -61,7 +63,7 @@ class Search:
         rate_worth[: cube.counts.slots.end + 1] *= _OF_ALL_CASES if cube.counts.weights else 1
         kinds = np.concatenate(
             [
-                np.full(len(cube.terms), _COUNT_SHARE),
+                np.where(np.isin(range(len(cube.terms)), cube.wanted), _WANTED_SHARE, _COUNT_SHARE),
                 rate_worth,
             ]
         )

@@ -113,6 +113,8 @@ class Breakdown:
     cases: Ints
     """For each group and atom."""
     terms: list[Bools] = field(default_factory=list)
+    summaries: dict[int, list[int]] = field(default_factory=dict)
+    """Terms that stand for a summary, each with those of the cells that it is an equation in."""
     _places: dict[bytes, int] = field(default_factory=dict)
     _sums: list[Ints] = field(default_factory=list)
 
@@ -147,6 +149,14 @@ class Breakdown:
             # Slots that lie wholly inside are a count of the core, and only it can protect them.
             self.located.counts.term_of(np.setdiff1d(self.slot[atoms], self.slot[~atoms]))
         return self._places[atoms.tobytes()]
+
+    def summary_of(self, cells: list[Bools]) -> Ints:
+        """For each group, the id of a total that is hidden if a summary would solve these cells."""
+        places, whole = list(map(self.term, cells)), self.term(np.any(cells, axis=0))
+        self.summaries[len(self.terms)] = places
+        self.terms.append(self.terms[whole])
+        self._sums.append(self._sums[whole])
+        return self.totals(np.arange(len(self.groups)), len(self.terms) - 1)
 
     def totals(self, groups: Any, terms: Any) -> Ints:
         """The ids of these groups' sums over these terms."""

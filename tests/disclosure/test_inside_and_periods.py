@@ -233,3 +233,13 @@ def test_past_the_limit_on_small_counts_nothing_of_a_key_or_a_period_is_shown(mo
     assert masked.tables["trend"].is_empty()
     assert masked.tables["calibration"]["denominator"].count() == 0
     assert masked.stages["rate"].count() > 0
+
+
+def test_a_mean_score_is_hidden_only_where_it_could_solve_for_hidden_bins():
+    sizes = {"a": [50] * 10, "b": [3, 4] + [50] * 8, "c": [5] * 10, "d": [6] * 10}
+    rows = [(g, score, n) for g, each in sizes.items() for score, n in enumerate(each)]
+    log = pl.DataFrame(rows, ["g", "s", "n"], orient="row").with_columns(ok=True)
+    result = fp.audit(log, groups=["g"], stages=[{"name": "ok", "score": "s"}], count="n")
+    means = dict(result._publish(False).tables["scores"].select("group_name", "mean").iter_rows())
+    assert means["a"] == means["c"] == 4.5
+    assert means["b"] is None

@@ -49,8 +49,8 @@ def look_at_scores(seen: Seen, located: Located) -> None:
 def _behind(bins: Bins, *sets: Bools) -> Ints:
     """Where bins are single values, a summary is one more equation in their counts."""
     split = bins.split
-    each = [part for atoms in sets for part in split.each_category(atoms) if bins.are_values]
-    return split.ids(*sets, *each)
+    each = [split.each_category(atoms) for atoms in sets if bins.are_values and atoms.any()]
+    return np.column_stack([split.ids(*sets), *map(split.summary_of, each)])
 
 
 def _unscored(bins: Bins) -> list[Figures]:
