@@ -68,10 +68,12 @@ def _advice(rows: Comparisons, outcome: Ints, tests: int) -> dict[str, Floats | 
 def _with_advice(checks: pl.DataFrame) -> pl.DataFrame:
     """Completes each reason from the figures that are left after masking."""
     detectable = pl.col("detectable")
+    backwards = pl.col("cases_needed").cast(pl.String).str.reverse()
+    with_commas = backwards.str.replace_all(r"\d{3}\B", "${0},").str.reverse()
     sentences = [
         pl.format(
             "About {} cases in this group, and the others in proportion, would likely settle it.",
-            "cases_needed",
+            with_commas,
         ),
         pl.when(~pl.col("settles")).then(pl.lit("More cases like these cannot settle it.")),
         pl.format(

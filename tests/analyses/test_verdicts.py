@@ -284,6 +284,15 @@ def test_open_cases_push_the_detectable_gap_beyond_the_one_they_hide():
     assert with_hired(round(600 * row["detectable"]))["verdict"] == "breaches"
 
 
+@pytest.mark.parametrize(
+    ("size", "hired", "digits"), [(100, 30, 3), (1000, 385, 5), (10**5, 39_900, 7)]
+)
+def test_the_cases_needed_are_told_with_thousands_marks(size, hired, digits):
+    row = judged(pair((hired, size), (size // 2, size)), {"min_ratio": 0.8})
+    assert len(str(row["cases_needed"])) == digits
+    assert f"About {row['cases_needed']:,} cases" in row["reason"]
+
+
 def test_no_number_of_cases_settles_a_value_on_the_threshold():
     row = judged(pair((60, 100), (75, 100)), {"min_ratio": 0.8})
     assert row["cases_needed"] is None
