@@ -44,7 +44,7 @@ def bargain(
         ),
     ] = False,
 ) -> None:
-    """Measure how candidate agreements share their gains among the parties."""
+    """Measure how candidate agreements share their gains."""
     with reported():
         from rich.text import Text
 

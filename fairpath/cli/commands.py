@@ -33,9 +33,10 @@ from fairpath.cli.screen import screen
 from fairpath.cli.sql import sql
 
 app = typer.Typer(
-    help="Audit a whole decision pipeline for unequal treatment.",
-    epilog="Exit codes: 0 no breach, 1 a check is breached, 2 could not run, 3 stopped by a "
-    "data check, 4 inconclusive or needing review with --strict, 70 a bug.",
+    help="Audit a whole decision pipeline for unequal treatment.\n\n"
+    "Start with `fairpath demo`, or with `fairpath init LOG` on a log of your own.",
+    epilog="Exit codes: 0 no breach, 1 a breach or a regression, 2 could not run, 3 stopped by a "
+    "data check, 4 inconclusive or needing review with --strict, 70 a bug, 130 interrupted.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -191,7 +192,7 @@ def ll144(
     exclude_small: Annotated[
         bool, typer.Option("--exclude-small", help="Give no ratio to categories under 2%.")
     ] = False,
-    justification: Annotated[str | None, _text("TEXT", "The auditor's, for excluding.")] = None,
+    justification: Annotated[str | None, _text("TEXT", "The reason for --exclude-small.")] = None,
     audit_date: Annotated[datetime | None, _day("The date of the audit.")] = None,
     data_source: Annotated[str | None, _text("TEXT", "The data's source, explained.")] = None,
     first_used: Annotated[datetime | None, _day("When the tool was first used.")] = None,

@@ -5,7 +5,7 @@ from fairpath.shipped import shipped
 
 
 def sql() -> None:
-    """Print macros for intervals, stage counts and the ledger, for plain DuckDB."""
+    """Print DuckDB macros for intervals, stages and the ledger."""
     with reported(), unless_unread():
         for name in ("macros", "table_macros"):
             print(shipped(f"sql/{name}.sql").read_text(encoding="utf-8"))
