@@ -28,7 +28,7 @@ def checkout(tmp_path, monkeypatch):
 
 def run_examples(name, monkeypatch):
     lines = "".join(blocks(ROOT / name, "sh")).splitlines()
-    commands = [shlex.split(line) for line in lines if line.startswith("fairpath ")]
+    commands = [shlex.split(line, comments=True) for line in lines if line.startswith("fairpath ")]
     assert commands
     for command in commands:
         monkeypatch.setattr(sys, "argv", command)
@@ -42,6 +42,15 @@ def run_examples(name, monkeypatch):
 @pytest.mark.parametrize("name", ["README.md", "docs/usage.md", "docs/scale.md"])
 def test_examples_run(name, checkout, monkeypatch):
     run_examples(name, monkeypatch)
+
+
+def test_the_first_audit_shows_the_draft_as_it_is(checkout, monkeypatch, capsys):
+    run_examples("docs/first-audit.md", monkeypatch)
+    draft = Path("contract.yaml").read_text(encoding="utf-8").splitlines()
+    keys, columns = (b.splitlines() for b in blocks(ROOT / "docs" / "first-audit.md", "yaml"))
+    assert [line for line in draft if line and not line.lstrip().startswith("#")] == keys
+    assert draft[-len(columns) :] == columns
+    assert "Female (sex) gets through at 0.56" in capsys.readouterr().out
 
 
 def test_the_walkthrough_finds_what_it_says(checkout, monkeypatch):
@@ -83,6 +92,20 @@ def test_links_lead_to_pages_and_the_readme_lists_them_all():
     }
     assert [to for each in linked.values() for to in each if not to.exists()] == []
     assert set(PAGES[1:]) <= linked[PAGES[0]]
+
+
+def test_links_to_sections_lead_to_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in headings}
+
+    links = [
+        (page.parent / to if to else page, anchor)
+        for page in PAGES
+        for to, anchor in re.findall(r"\]\(([\w/.-]*)#(.*?)\)", page.read_text(encoding="utf-8"))
+    ]
+    assert links
+    assert [(to.name, anchor) for to, anchor in links if anchor not in anchors(to)] == []
 
 
 def test_every_column_of_every_table_is_described(checkout):
