@@ -23,6 +23,10 @@ class Asides:
     findings: Sequence[Finding]
     pattern: Pattern | None
     """None where there are no tables."""
+    anything_hidden: bool
+    """Whether any total is hidden, those of facets and periods included."""
+    hidden_of_everyone: bool
+    """Whether any such total is everyone's."""
 
     def _any_small(self, *counts: int | None) -> bool:
         least = self.paths.plan.contract.disclosure.min_count
@@ -49,7 +53,7 @@ class Asides:
         return self._any_small(*(b - a for a, b in pairwise(sizes)))
 
     def may_show(self, finding: Finding) -> bool:
-        if self._is_small(finding):
+        if finding.private or self._is_small(finding):
             return False
         if finding.cases is None or (finding.cases == 0 and not self.pattern):
             return True
@@ -91,7 +95,7 @@ class Asides:
                 )
         # Any other count, such as the cases that a join missed, may equal any of these.
         unknown = (cube.width == 1) & ~groups.known
-        return bool(pattern.hidden[everyone].any()) or hidden(unknown, 0, (ALL, STATES))
+        return self.hidden_of_everyone or hidden(unknown, 0, (ALL, STATES))
 
     def inputs(self) -> tuple[dict[str, Any], ...]:
         inputs = self.paths.tally.inputs
@@ -105,7 +109,7 @@ class Asides:
         if self.pattern:
             cube, hidden = self.pattern.cube, self.pattern.hidden
             told |= bool(hidden[cube.counts.groups.grouping == 0, cube.population].any())
-            told |= telling and bool(hidden.any())
+            told |= telling and self.anything_hidden
         else:
             told |= telling
         return tuple(

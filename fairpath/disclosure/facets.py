@@ -14,6 +14,7 @@ import numpy as np
 from fairpath import limits
 from fairpath.analyses.table import is_small
 from fairpath.disclosure.cube import Cube, Move
+from fairpath.disclosure.names import cases_left, listed, refills
 from fairpath.disclosure.search import worth_of
 from fairpath.disclosure.shapes import Boxes
 from fairpath.disclosure.verify import verify_facet
@@ -37,8 +38,11 @@ def protect_facet(facet: Breakdown, cube: Cube, core: Sequence[Move], uses: Ints
 def _searched(search: "_Search", facet: Breakdown, cube: Cube, core: Sequence[Move]) -> Bools:
     if search.small.sum() > limits.SMALL_COUNTS_INSIDE:
         return np.ones_like(search.hidden)
-    followed = list(map(search.follow, core))
-    own = []
+    followed, own = [], []
+    for each in core:
+        if (move := search.follow(each)) is None:
+            return np.ones_like(search.hidden)
+        followed.append(search.applied(move))
     for group, term in sorted(np.argwhere(search.small).tolist(), key=lambda at: cube.width[at[0]]):
         if not search.hidden[group, term]:
             if (move := search.best(group, term)) is None:
@@ -60,7 +64,8 @@ class _Search:
         self._cost = (worth_of(cube)[:, None] * np.sqrt(uses)).astype(np.float32)
         self._options = lru_cache(4096)(Boxes(cube).options)
         self._atoms = {s: np.flatnonzero(facet.slot == s) for s in np.unique(facet.slot).tolist()}
-        self._overall = facet.inner.sum(axis=0)
+        self._overall, self._names = facet.inner.sum(axis=0), listed(facet)
+        self._is_last = self._names[self._names @ self._overall == 1].any(axis=0)
 
     def _effect(self, move: Move) -> tuple[Ints, Bools]:
         groups, change = self._cube.by_group(move.cells, move.change)
@@ -75,7 +80,22 @@ class _Search:
         groups, changed = self._effect(move)
         return float(self._cost[groups][changed & ~self.hidden[groups]].sum())
 
-    def follow(self, core: Move) -> Move:
+    def _keeping_names(self, move: Move, changing: tuple[int, int] | None = None) -> Move | None:
+        """The move, mended so that no listed name is left empty, and this total still changes."""
+
+        def serves(each: Move) -> bool:
+            if changing is None:
+                return True
+            groups, changed = self._effect(each)
+            return bool(changed[groups == changing[0], changing[1]].any())
+
+        while not cases_left(self._facet, self._names, move).all():
+            if not (ways := list(filter(serves, refills(self._facet, self._names, move)))):
+                return None
+            move = min(ways, key=self._price)
+        return move
+
+    def follow(self, core: Move) -> Move | None:
         """The cheapest of a few ways to give a core move's cases their categories."""
         steps = [(r, s) for r, s in np.argwhere(core.change).tolist() if s in self._atoms]
         held = Counter[int]()
@@ -92,7 +112,7 @@ class _Search:
             if better is move:
                 break
             move = better
-        return self.applied(move)
+        return self._keeping_names(move)
 
     def _repairs(self, move: Move) -> Iterator[Move]:
         """The move with one more change of category, which undoes some of its costliest harm."""
@@ -126,7 +146,7 @@ class _Search:
             for _ in range(abs(cases)):
                 left = facet.inner[core.cells[row], atoms] + change[row, atoms]
                 if cases < 0:
-                    atom = atoms[np.lexsort((left, liked, left > 0))[-1]]
+                    atom = atoms[np.lexsort((left, liked, ~self._is_last[atoms], left > 0))[-1]]
                     spare.setdefault(slot, []).append(atom)
                 elif spare.get(slot):
                     atom = spare[slot].pop()
@@ -138,14 +158,18 @@ class _Search:
     def best(self, group: int, term: int) -> Move | None:
         members, inner = self._cube.members(group), self._facet.inner
         inside, sizes = inner[members] @ self._terms[term], inner[members].sum(axis=1)
+        slots = self._facet.slot[self._facet.terms[term]]
+        spare = inner[members] @ (np.isin(self._facet.slot, slots) & ~self._is_last)
         likely = [
             *members[np.lexsort((-sizes, inside == 0))][: _ANCHORS - 1],
             members[sizes.argmax()],
+            members[spare.argmax()],
         ]
         found = filter(
             None, (self._around(int(cell), group, term) for cell in dict.fromkeys(likely))
         )
-        return min(found, key=lambda each: each[0], default=(0, None))[1]
+        moves = (move for _, move in sorted(found, key=lambda each: each[0]))
+        return next(filter(None, (self._keeping_names(m, (group, term)) for m in moves)), None)
 
     def _around(self, cell: int, group: int, term: int) -> tuple[float, Move] | None:
         facet, terms = self._facet, self._terms
@@ -165,6 +189,8 @@ class _Search:
         lone = ((self._totals[options.groups] == 1) & self._keeps_signs).astype(np.float32)
         for sign, gives in ((1, start), (-1, to)):
             score += ((options.group_signs == sign) * _EMPTIES) @ (lone @ (effect == -sign) > 0)
+            takes = sign * options.cell_signs.sum(axis=1) > 0
+            score += np.outer(takes, self._is_last[gives]) * _EMPTIES
             lacks = facet.inner[np.ix_(options.cells, gives)] == 0
             score += ((options.cell_signs == sign) * _IMPOSSIBLE) @ lacks
         box, shape = np.unravel_index(score.argmin(), score.shape)

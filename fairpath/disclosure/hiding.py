@@ -8,6 +8,7 @@ import numpy as np
 from fairpath import limits
 from fairpath.analyses.measure import Measured
 from fairpath.analyses.table import Table, is_small
+from fairpath.counting.facets import PERIOD, Facet
 from fairpath.counting.keys import Plan, attribute_key
 from fairpath.disclosure.cube import Cube, Move
 from fairpath.disclosure.facets import protect_facet
@@ -46,8 +47,8 @@ def hide(measured: Measured) -> Hiding:
     least = plan.contract.disclosure.min_count
     pieces = [piece for table in measured.tables.values() for piece in table.pieces]
     facets = list(dict.fromkeys(p.source for p in pieces if isinstance(p.source, Breakdown)))
-    for term in periods.counts.terms if periods else ():
-        counts.term_of(term)
+    for slots in periods.counts.terms if periods else ():
+        counts.term_of(slots)
     cube = Cube.of(measured.paths, counts, _under_facets(facets, counts))
     hiding, moves = _with_periods(cube, periods)
     hidden = [
@@ -59,6 +60,8 @@ def hide(measured: Measured) -> Hiding:
     touched = hiding.of(counts).by_id.reshape(-1, len(counts.groups)).any(axis=0)
     for facet, own, linked in zip(facets, hidden, _links(facets, plan), strict=True):
         marks = own.copy()
+        if periods and _reads(facet.located.facet, plan) & _reads(_dates(plan), plan):
+            marks[own.any(axis=1) | _touched_in_a_period(hiding, cube)] = True
         if linked is not None:
             marks[np.any([touched, *(hidden[at].any(axis=1) for at in linked)], axis=0)] = True
         for term, cells in facet.summaries.items():
@@ -99,14 +102,41 @@ def _uses(facet: Breakdown, pieces: Sequence[Table], min_count: int) -> Ints:
     return uses.reshape(len(facet.terms), -1).T
 
 
+def _whole_cells(pattern: Pattern) -> Ints:
+    """For each inner cell of a period, that of the whole."""
+    return np.unique(pattern.cube.codes[:, :-1], axis=0, return_inverse=True)[1].ravel()
+
+
+def _touched_in_a_period(hiding: Hiding, cube: Cube) -> Bools:
+    """The whole's groups that some move alters in some period, even if `trend` lacks them."""
+    pattern = hiding.pattern
+    if hiding.without_periods or pattern.coarse:
+        return np.ones(len(cube.totals), bool)
+    touched, whole = np.zeros(len(cube.totals), bool), _whole_cells(pattern)
+    for move in pattern.moves:
+        when = pattern.cube.codes[move.cells, -1]
+        for own in np.unique(when)[:, None] == when:
+            touched[cube.by_group(whole[move.cells[own]], move.change[own])[0]] = True
+    return touched
+
+
 def _over_all_periods(pattern: Pattern) -> Iterator[Move]:
     """Each move as it changes the inner cells of the whole."""
-    whole = np.unique(pattern.cube.codes[:, :-1], axis=0, return_inverse=True)[1].ravel()
+    whole = _whole_cells(pattern)
     for move in pattern.moves:
         cells, place = np.unique(whole[move.cells], return_inverse=True)
         change = np.zeros((len(cells), move.change.shape[1]), np.int64)
         np.add.at(change, place, move.change)
         yield Move(cells, change)
+
+
+def _dates(plan: Plan) -> Facet:
+    return next(facet for facet in plan.facets if facet.kind == PERIOD)
+
+
+def _reads(facet: Facet, plan: Plan) -> set[str]:
+    columns = {name_key(c) for probe in facet.probes if probe.kind != "span" for c in probe.columns}
+    return columns - {name_key(plan.contract.events.activity) if plan.contract.events else ""}
 
 
 def _links(facets: Sequence[Breakdown], plan: Plan) -> Iterator[list[int] | None]:
@@ -116,11 +146,7 @@ def _links(facets: Sequence[Breakdown], plan: Plan) -> Iterator[list[int] | None
     search does not, so such a facet is shown only for groups in which nothing at all is hidden.
     """
     kinds = [each.located.facet for each in facets]
-    reads = [
-        {name_key(c) for probe in facet.probes if probe.kind != "span" for c in probe.columns}
-        - {name_key(plan.contract.events.activity) if plan.contract.events else ""}
-        for facet in kinds
-    ]
+    reads = [_reads(facet, plan) for facet in kinds]
     traits = {c for name, each in plan.traits for c in attribute_key(name, each).columns}
     for facet, own in zip(kinds, reads, strict=True):
         others = [step for place, step in enumerate(plan.steps) if place != facet.place]

@@ -10,7 +10,7 @@ import polars as pl
 from fairpath.analyses.measure import Measured
 from fairpath.analyses.table import Table
 from fairpath.disclosure.asides import Asides
-from fairpath.disclosure.hiding import Hidden, hide
+from fairpath.disclosure.hiding import Hidden, Hiding, hide
 from fairpath.disclosure.published import Published
 from fairpath.disclosure.verify import Unsafe
 from fairpath.names import RELIABLE_FROM, Verdict
@@ -57,6 +57,16 @@ def mask(table: Table, pattern: Hidden) -> tuple[pl.DataFrame, int]:
     return frame, sum(len(columns) * int(rows.sum()) for columns, rows in masked.items())
 
 
+def _hidden(measured: Measured, hiding: Hiding) -> tuple[bool, bool]:
+    """Whether any total behind the tables is hidden, and whether any of everyone's is."""
+    sources = {id(p.source): p.source for table in measured.tables.values() for p in table.pieces}
+    groupings = [
+        source.groups.grouping[np.flatnonzero(hiding.of(source).by_id) % len(source.groups)]
+        for source in sources.values()
+    ]
+    return any(map(len, groupings)), any((each == 0).any() for each in groupings)
+
+
 def publish(
     paths: Paths,
     findings: Sequence[Finding],
@@ -81,7 +91,8 @@ def publish(
             # Which groups had cases in which periods could itself give small counts away.
             tables["trend"] = tables["trend"].clear()
         tables |= measured.plain
-    asides = Asides(paths, findings, hiding.pattern if hiding else None)
+    hidden = _hidden(measured, hiding) if measured and hiding else (False, False)
+    asides = Asides(paths, findings, hiding.pattern if hiding else None, *hidden)
     tables["quality"] = quality_table(findings, asides.may_show)
     masking: dict[str, Any] = {
         "rule": "No count from 1 to min_count - 1 can be worked out exactly from this output.",

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fairpath.disclosure.cube import Cube, Move
+from fairpath.disclosure.names import listed
 from fairpath.names import GOES_ON
 from fairpath.rollup.breakdown import Breakdown
 from fairpath.rollup.groups import ROLLED_UP, Bools, Ints
@@ -77,7 +78,7 @@ def verify_facet(
     terms, slots = np.array(facet.terms, float).T, np.unique(facet.slot)
     in_slot, members = (facet.slot[:, None] == slots).astype(float), facet.located.members.tocsc()
     _require((facet.inner @ in_slot == cube.cases[:, slots]).all(), "a facet does not add up")
-    uncertain = np.zeros(hidden.shape, bool)
+    uncertain, names, overall = np.zeros(hidden.shape, bool), listed(facet), facet.inner.sum(axis=0)
     for core, move in [*followed, *((None, move) for move in own)]:
         by_slot = move.change @ in_slot
         if core is not None:
@@ -88,6 +89,7 @@ def verify_facet(
         after = facet.inner[cells].copy()
         np.add.at(after, place, move.change)
         _require((after >= 0).all(), "a facet's move gives no possible log")
+        _require((names @ (overall + move.change.sum(axis=0))).all(), "a listed name has no case")
         holds = members[:, move.cells]
         groups = np.unique(holds.indices)
         changed = holds.tocsr()[groups] @ (move.change @ terms) != 0

@@ -54,6 +54,7 @@ def _event_dates(paths: Paths, column: str) -> Finding:
         lambda _: f"{quoted(column)} {_NO_DATE} Or name a column of dates under `period`.",
         _READABLE,
         statistic=float(paths.tally.facts.total("bad_date")),
+        private=True,
         at_most=0,
     )
 

@@ -38,7 +38,9 @@ class Finding:
     """If given, what is observed is the share of this."""
     unit: str = "case"
     statistic: float | None = None
-    """If given, this is what is observed. Masked outputs never show it."""
+    """If given, this is what is observed. Masked outputs show it, unless it is `private`."""
+    private: bool = False
+    """Whether the statistic counts cases."""
     at_least: float | None = None
     at_most: float | None = None
     """Outside these the audit stops."""

@@ -1,6 +1,6 @@
 """A column that is read beside the cells, as the data checks see it.
 
-Their counts are statistics, which masked outputs never show: each may equal a hidden total.
+Their counts are private, so masked outputs never show them: each may equal a hidden total.
 """
 
 from dataclasses import dataclass
@@ -38,6 +38,7 @@ class Probed:
             lambda _: f"For {self.facet.title}, {columns} {problem}",
             fine,
             statistic=float(self.rows.filter(cases)[CASES].sum()),
+            private=True,
             at_most=0 if stops else None,
             warn_over=None if stops else 0,
         )

@@ -26,6 +26,7 @@ def look_at_appeals(seen: Seen, located: Located) -> None:
     category = np.select(kinds, [_WON, _NONE, _LOST], _UNDECIDED)
     split = located.split(category * located.among(end, states=states))
     won, undecided = split.category == _WON, split.category == _UNDECIDED
+    split.term(undecided)  # the appeals less those decided, so masking must know of it
     selected, still_open = split.among(end, states=GOES_ON), split.among(end, states=OPEN)
     rises, falls = (still_open, undecided) if burden else (still_open | undecided, None)
     shares = {

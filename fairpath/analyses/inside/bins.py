@@ -113,6 +113,8 @@ class Bins:
 
     def thresholds(self) -> Table:
         keys, shares = [], list[Share]()
+        # One threshold's count less the next one's is a bin's, so masking must know of those too.
+        self.split.ids(*self.split.each_category(self.scored()))
         for place, cut in enumerate(self.cuts):
             chosen = (self.split.category > place + 1) != self.low_passes
             found = {"selection_rate": Share(chosen, self.scored())}

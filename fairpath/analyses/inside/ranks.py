@@ -1,6 +1,7 @@
 """The tables `exposure` and `recall`."""
 
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -46,6 +47,9 @@ def look_at_ranks(seen: Seen, located: Located) -> None:
         (split.category > 0) & (split.category <= 1 + np.searchsorted(edges, k)) for k in cutoffs
     ]
     shares = [Share(t, split.among(stage, label), unlabelled & t, unlabelled & ~t) for t in tops]
+    # One cut-off's count less the last one's is a count too, so masking must know of it.
+    for fewer, more in pairwise(tops):
+        split.term(split.among(stage, label) & more & ~fewer)
     items = pl.DataFrame({"cutoff": cutoffs}).with_columns(label=pl.lit(label))
     rows = seen.rate_rows(split, stage, items, shares)
     seen.add("recall", rows.table())
