@@ -1,6 +1,6 @@
 """Puts candidate stages in order: by who goes on from one to another, and then by their names."""
 
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import polars as pl
 
@@ -27,6 +27,13 @@ def _precedes(first: Candidate, second: Candidate) -> bool:
         gated = not second.column.filled.equals(second.goes_on) or first.column.filled.all()
         return gated and first.goes_on.equals(second.column.filled)
     return within(second.goes_on, first.goes_on)
+
+
+def _is_input(one: Candidate, before: Candidate) -> bool:
+    """A column that often says yes for those who left the stage before is no step after it."""
+    left = before.column.filled & ~before.goes_on
+    is_aside = int((one.goes_on & left).sum()) > 0.15 * int(left.sum())
+    return before.is_evident and not one.is_evident and is_aside
 
 
 def _by_name(candidate: Candidate) -> float:
@@ -64,7 +71,8 @@ def path_among(found: list[Candidate]) -> list[tuple[Candidate, bool]]:
     if path and path[0].is_burden:
         # A frisk and a search are separate outcomes unless the data shows one to need the other.
         path = _chain(path, links)
-    path = path[:MOST_STAGES]
+    inputs = [one for before, one in pairwise(path) if _is_input(one, before)]
+    path = [one for one in path if one not in inputs][:MOST_STAGES]
     return [(one, any((earlier, one) in links for earlier in path)) for one in path]
 
 

@@ -20,6 +20,7 @@ from fairpath.outputs.signals import signals
 from fairpath.outputs.story import Story, cases_covered, no_verdict, tell
 from fairpath.wording import inert, listing, percent
 
+_TALLIED = dict(zip(VERDICTS, ("breached", "inconclusive", "met", "not assessable"), strict=True))
 _MOST_ROWS = 5
 _MOST_WARNINGS = 8
 _MASKED = "masked"
@@ -87,9 +88,7 @@ def _checks(audit: Published) -> Iterator[Text]:
         yield Text("Verdict: ", "bold").append(audit.verdict, VERDICT_STYLES[audit.verdict])
     for check in audit.contract.checks:
         rows = audit.checks.filter(pl.col("check_name") == check.name)
-        tally = [
-            f"{n:,} {v.replace('_', ' ')}" for v in VERDICTS if (n := (rows["verdict"] == v).sum())
-        ]
+        tally = [f"{n:,} {_TALLIED[v]}" for v in VERDICTS if (n := (rows["verdict"] == v).sum())]
         metric = measured(check, rows, check.metric)
         outcome = ", ".join(tally) or "no group has another to be compared with"
         terms = f"{metric}, {check.rule} {check.threshold}"

@@ -285,3 +285,23 @@ def test_many_stages_draw_few_charts():
     section = sections(published)["Reasons"]
     assert len(list(within(section.blocks, Chart))) == 3 and "has 2 more" in said(section)
     assert "could not be drawn" not in as_html(published)
+
+
+def test_a_section_names_a_breached_check_whose_figures_are_masked():
+    kinds = [(200, "A", 1, 1), (3, "A", 1, 0), (100, "B", 1, 1), (100, "B", 1, 0)]
+    check = {"name": "overruled", "metric": "override_to_fail_rate", "max_ratio": 1.5}
+    stage = {"name": "ok", "recommendation": "advice"}
+    text = as_markdown(audit(["g", "advice", "ok"], kinds, stages=[stage], checks=[check]))
+    assert "is breached for B, though its figures are masked" in text
+
+
+def test_a_trend_with_no_ratio_to_show_is_a_sentence_and_not_empty_axes():
+    kinds = [
+        (n, group, date(2026, month, 1), ok)
+        for month in (1, 2, 3)
+        for group, ok, n in [("A", 1, 300), ("A", 0, 100), ("B", 1, 200), ("B", 0, 4)]
+    ]
+    masked = audit(["g", "day", "ok"], kinds, stages=["ok"], period={"column": "day"})
+    assert "in every period is not drawn" in as_markdown(masked)
+    with pytest.raises(fp.InputError, match="masked or undefined in every period"):
+        Plots(masked).trend()

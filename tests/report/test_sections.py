@@ -140,7 +140,7 @@ def test_a_warning_is_marked_and_gives_no_verdict():
     opening, summary = compose(audit).opening, terminal.as_text(terminal.summary(audit))
     assert opening.verdict.text == "No verdict" and "A warning is raised" in opening.grounds
     assert "No verdict: every check is a warning." in summary
-    assert "a warning, with no say in the verdict): 1 breaches" in summary
+    assert "a warning, with no say in the verdict): 1 breached" in summary
 
 
 def test_the_story_follows_checks_that_look_only_to_the_reference():

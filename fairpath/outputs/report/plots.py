@@ -165,6 +165,11 @@ class Plots(Options):
                 "That group has no ratio over time: it is the reference, or an intersection that "
                 "no check on a period names. Name another with `group`."
             )
+        if not rows["ratio"].count():
+            raise InputError(
+                "That ratio is masked or undefined in every period. Name another `group`, "
+                "`stage` or `metric`, or choose longer periods."
+            )
         return _as_altair(trend_chart(focus, place, metric, stage))
 
 

@@ -20,6 +20,8 @@ class Topic:
     charts: Sequence[str]
     look: Callable[[Focus, str, int | None], Look | None]
     """Given a stage or measure, and a group if the caller has chosen one."""
+    keys: Sequence[str]
+    """The keys of the contract that it is about."""
 
     def subjects(self, focus: Focus) -> dict[str, str]:
         """Each stage or measure with its stage, the implicated one first."""
@@ -36,18 +38,19 @@ class Topic:
 
 
 TOPICS = (
-    Topic("Reasons", ["reasons"], ["reasons"], rates.reasons),
-    Topic("Slices (exploratory)", ["slices"], ["slices"], slices.slices),
-    Topic("Exposure and recall", ["exposure"], ["exposure"], rates.ranks),
-    Topic("Scores", ["scores"], ["calibration", "thresholds"], scores.scores),
+    Topic("Reasons", ["reasons"], ["reasons"], rates.reasons, ["reason"]),
+    Topic("Slices (exploratory)", ["slices"], ["slices"], slices.slices, ["explore"]),
+    Topic("Exposure and recall", ["exposure"], ["exposure"], rates.ranks, ["rank"]),
+    Topic("Scores", ["scores"], ["calibration", "thresholds"], scores.scores, ["score"]),
     Topic(
         "Human review",
         ["referrals", "capacity"],
         ["overrides", "referrals", "capacity"],
         review.review,
+        ["recommendation", "capacity"],
     ),
-    Topic("Terms, delay and burden", ["measures"], ["measures"], measures.measure),
-    Topic("Appeals", ["appeals"], ["appeals"], rates.appeals),
+    Topic("Terms, delay and burden", ["measures"], ["measures"], measures.measure, ["measures"]),
+    Topic("Appeals", ["appeals"], ["appeals"], rates.appeals, ["appeals"]),
 )
 
 

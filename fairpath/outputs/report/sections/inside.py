@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
+from fairpath.names import INSIDE_METRICS
 from fairpath.outputs.report.blocks import Beside, Block, Folded, Section
 from fairpath.outputs.report.focus import Focus
 from fairpath.outputs.report.inside import MOST_LOOKS, TOPICS, Topic, looks
 from fairpath.outputs.report.inside.look import Look
 from fairpath.outputs.report.inside.slices import none_found
 from fairpath.outputs.sentences import placed
+from fairpath.wording import inert, listing, quoted
 
 #: Of each topic, so many looks are unfolded, and so many have their charts drawn.
 _MOST_OPEN, _MOST_DRAWN = 2, 3
@@ -37,6 +41,20 @@ def _blocks(focus: Focus, topic: Topic) -> Iterator[Block]:
         yield f"The table '{topic.tables[0]}' has {rest:,} more, which are not looked at here."
 
 
+def _breaches(focus: Focus, topic: Topic) -> Iterator[str]:
+    """Verdicts come from the true counts, so they can tell what masked figures cannot."""
+    metrics = [metric for metric, key in INSIDE_METRICS.items() if key in topic.keys]
+    rows = focus.audit.checks.filter(pl.col("metric").is_in(metrics), verdict="breaches")
+    for (name,), each in rows.group_by("check_name", maintain_order=True):
+        groups = listing(map(inert, each["group_name"].unique(maintain_order=True)), 4)
+        masked = (
+            ", though its figures are masked"
+            if each["low"].is_null().all() and focus.audit.masked
+            else ""
+        )
+        yield f"The check {quoted(name)} is breached for {groups}{masked}."
+
+
 def inside(focus: Focus) -> Iterator[Section]:
     def elsewhere(topic: Topic) -> bool:
         found = looks(focus, topic)
@@ -44,6 +62,6 @@ def inside(focus: Focus) -> Iterator[Section]:
 
     for topic in sorted(TOPICS, key=elsewhere):
         if blocks := list(_blocks(focus, topic)):
-            yield Section(topic.title, blocks)
+            yield Section(topic.title, [*_breaches(focus, topic), *blocks])
         elif "slices" in topic.tables and focus.contract.explore:
             yield Section(topic.title, [none_found(focus)])

@@ -77,11 +77,20 @@ def _versions(focus: Focus) -> Iterator[Block]:
     )
 
 
+def _has_ratios(focus: Focus, place: int, metric: str, stage: str) -> bool:
+    return bool(
+        focus.rows("trend", metric=metric, stage=stage).filter(place=place)["ratio"].count()
+    )
+
+
 def trend(focus: Focus) -> Iterator[Section]:
     blocks: list[Block] = []
     if every := periods(focus.reader):
         blocks.append(" ".join(_told(focus, every)).strip())
-        charts = [trend_chart(focus, *series) for series in usual_series(focus)]
+        drawn = [series for series in usual_series(focus) if _has_ratios(focus, *series)]
+        charts = [trend_chart(focus, *series) for series in drawn]
+        if len(drawn) < len(usual_series(focus)):
+            blocks.append("A ratio that is masked or undefined in every period is not drawn.")
         blocks += [Beside(charts)] if charts[1:] else charts
     elif trend_is_masked(focus.reader):
         blocks.append(TREND_MASKED)
