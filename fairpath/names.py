@@ -47,7 +47,6 @@ InsideRate = Literal[
     "slice_share",
 ]
 Summary = Literal["auc", "brier_score", "mean_score", "exposure", "mean", "median"]
-SUMMARIES: tuple[str, ...] = get_args(Summary)
 #: For each of those, the key of the contract that gives it.
 INSIDE_METRICS = {
     **dict.fromkeys(("unscored_rate", "auc", "brier_score", "mean_score"), "score"),

@@ -18,14 +18,11 @@ from fairpath.analyses.uncertain import Preference, preferences
 from fairpath.contract.checks import Check
 from fairpath.contract.model import Contract, grouping_of, place_of
 from fairpath.errors import ContractError
-from fairpath.matching import name_key
-from fairpath.names import EACH, RELIABLE_FROM
+from fairpath.names import RELIABLE_FROM
 from fairpath.rollup.groups import NO_GROUP, Bools, Groups, Ints
 from fairpath.stats.rates import Floats, Sample, koopman_high, koopman_low, newcombe
 from fairpath.stats.strata import Stratified
 from fairpath.wording import quoted
-
-_BOTH_ERROR_RATES = ("true_positive_rate", "false_positive_rate")
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Comparisons:
     def _adjusted_bound(self, way: Way, kindest: bool) -> tuple[Sample, Sample]:
         """Labels move a stratum's weight as well as its rates, so the ends of the two rates need
         not give an end of the summary. Each stratum takes whichever of its corners does."""
-        corners = [self._by_stratum(each) for each in preferences(_metrics_of(self.check)[0])]
+        corners = [self._by_stratum(each) for each in preferences(self.check.metrics[0])]
         best, chosen = np.full(len(self._matched[0]), -np.inf), np.array(corners[0])
         for (own, _), (_, other) in product(corners, repeat=2):
             excess = way.claim(own, other).stratum_excess() * (1 if kindest else -1)
@@ -141,10 +138,6 @@ class Comparisons:
         )
 
 
-def _metrics_of(check: Check) -> tuple[str, ...]:
-    return _BOTH_ERROR_RATES if check.metric == "equalized_odds" else (check.metric,)
-
-
 def _eligible(groups: Groups, contract: Contract, check: Check) -> Bools:
     eligible = groups.known.copy()
     for name, values in check.exclude.items():
@@ -164,10 +157,8 @@ def comparisons(
 ) -> Comparisons:
     """By default, at the stages that the check names."""
     groups, names = estimates.counts.groups, estimates.counts.slots.stage_names
-    stages = stages or [
-        at for at, name in enumerate(names) if name_key(check.stage) in (EACH, name_key(name))
-    ]
-    metrics = list(map(estimates.metrics.index, _metrics_of(check)))
+    stages = stages or [at for at, name in enumerate(names) if check.covers(name)]
+    metrics = list(map(estimates.metrics.index, check.metrics))
     rows = pairs(groups, estimates.contract, check, estimates.rates.seen.n, stages, metrics, among)
     return Comparisons(estimates, strata if check.adjusted else None, check, rows)
 

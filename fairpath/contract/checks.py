@@ -7,7 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from fairpath.contract.base import Number, Part, Share, Text, Texts, as_list
+from fairpath.matching import name_key
 from fairpath.names import (
+    EACH,
     END_TO_END,
     INSIDE_METRICS,
     RULES,
@@ -111,6 +113,15 @@ class Check(Part):
         if self.max_drop is not None and self.metric == "equalized_odds":
             raise ValueError("needs one rate to follow. Use true_positive_rate.")
         return self
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The rates that it judges."""
+        both = ("true_positive_rate", "false_positive_rate")
+        return both if self.metric == "equalized_odds" else (self.metric,)
+
+    def covers(self, stage: str) -> bool:
+        return name_key(self.stage) in (EACH, name_key(stage))
 
     @property
     def subject(self) -> str | None:

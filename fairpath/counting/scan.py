@@ -73,9 +73,9 @@ class Scan:
         texts = [as_text(pl.col(k.name), schema[k.name]) for k in self.keys if k.is_text]
         summed = pl.selectors.starts_with(SUM).cast(pl.Int64)
         facets = self.gatherer.tables() if self.gatherer else {}
-        return merged(cells.with_columns(texts).select(*keys, summed)), {
-            name: merged(table.with_columns(texts)) for name, table in facets.items()
-        }
+        # A facet is merged once more in `count`, with those of other workers.
+        facets = {name: table.with_columns(texts) for name, table in facets.items()}
+        return merged(cells.with_columns(texts).select(*keys, summed)), facets
 
     def _watcher(self, keys: list[str], sums: list[str]) -> Callable[[pl.DataFrame], pl.DataFrame]:
         guard = Guard(self.keys)

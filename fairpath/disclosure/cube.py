@@ -16,7 +16,7 @@ from fairpath.contract.conditions import columns_in
 from fairpath.contract.model import Contract
 from fairpath.counting.keys import Key, Plan, attribute_key
 from fairpath.matching import name_key
-from fairpath.names import ALL, EACH, LABELS, STATES
+from fairpath.names import ALL, LABELS, STATES
 from fairpath.paths.trace import PART, Paths
 from fairpath.rollup.counts import Counts
 from fairpath.rollup.groups import ROLLED_UP, Bools, Ints
@@ -156,11 +156,9 @@ class Cube:
 def _checked(contract: Contract, labels: list[str], stages: list[str]) -> Bools:
     checked = np.zeros((len(labels), len(stages)), bool)
     for check in contract.checks:
-        both = ("true_positive_rate", "false_positive_rate")
-        metrics = both if check.metric == "equalized_odds" else (check.metric,)
-        parts = [p for m in metrics if m in FRACTIONS for p in FRACTIONS[m].top + FRACTIONS[m].rest]
-        at = [name_key(check.stage) in (EACH, name_key(stage)) for stage in stages]
-        checked |= np.outer(np.isin(labels, [label for label, _ in parts]), at)
+        fractions = [FRACTIONS[metric] for metric in check.metrics if metric in FRACTIONS]
+        used = [label for each in fractions for label, _ in each.top + each.rest]
+        checked |= np.outer(np.isin(labels, used), list(map(check.covers, stages)))
     return checked.ravel()
 
 

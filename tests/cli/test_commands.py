@@ -10,23 +10,9 @@ import polars as pl
 import pytest
 
 import fairpath as fp
-from fairpath.cli import main
 
 FIXTURES = Path(__file__).parents[2] / "data" / "fixtures"
 FLAGS = ["--group", "g", "--stage", "s"]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["fairpath", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return command
 
 
 def write_log(*kinds):
